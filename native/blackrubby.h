@@ -1,0 +1,87 @@
+/* The C ABI of the native core.
+ *
+ * Calls start no threads, keep no global state and return a status. The caller owns every
+ * buffer, and outputs must not overlap inputs. A weight matrix may be NULL, for equal weights.
+ * cffi reads this file as it is, so it has no preprocessor lines: include <stddef.h> and
+ * <stdint.h> first.
+ */
+
+typedef enum { BR_OK, BR_INVALID_ARGUMENT, BR_INVALID_PROGRAM, BR_OUT_OF_MEMORY } br_status;
+
+typedef enum { BR_BASELINE, BR_AVX2, BR_AVX512 } br_level;
+
+typedef enum {
+    BR_CONSTANT, BR_VARIABLE, BR_ADD, BR_SUB, BR_MUL, BR_DIV, BR_POW, BR_SCALE, BR_SHIFT, BR_POWER,
+    BR_NEG, BR_ABS, BR_EXP, BR_LOG, BR_SIN, BR_COS, BR_TANH, BR_ASIN, BR_ACOS, BR_ATAN
+} br_op;
+
+/* Doubles, unless a function says otherwise. Strides count elements. A vector is one column. */
+typedef struct { void *data; size_t rows; size_t columns; size_t row_stride; size_t column_stride; } br_matrix;
+
+typedef struct { br_op op; uint32_t index; double value; } br_token;
+
+/* Postfix programs, end to end: program i stops before token ends[i]. */
+typedef struct { br_token *tokens; size_t *ends; size_t count; size_t capacity; } br_programs;
+
+/* The two masks have one bit for each field of their types in search/rules.zig. */
+typedef struct {
+    uint64_t seed;
+    double loss_floor;
+    uint32_t population;
+    uint32_t turns;
+    uint32_t max_size;
+    uint32_t library_size;
+    uint32_t operators;
+    uint32_t techniques;
+} br_settings;
+
+/* Rows to search on: inputs, targets, and weights or NULL. */
+typedef struct { br_matrix *x; br_matrix *y; br_matrix *weights; } br_table;
+
+typedef struct br_island br_island;
+
+/* The fastest build that this processor runs. Ask the baseline build. */
+br_level br_best_level(void);
+
+/* Each column's minimum and maximum, as the two rows of out. NaN in gives NaN out. */
+br_status br_ranges(br_matrix *x, br_matrix *out);
+
+/* Hashes a vector of uint64_t in place. */
+br_status br_hash(uint64_t seed, br_matrix *values);
+
+/* One column of out for each program. The second form takes floats. */
+br_status br_evaluate(br_programs *programs, br_matrix *x, br_matrix *out);
+br_status br_evaluate_single(br_programs *programs, br_matrix *x, br_matrix *out);
+
+/* One program's values, then its derivative by each tunable number, as the columns of out. */
+br_status br_differentiate(br_programs *programs, br_matrix *x, br_matrix *out);
+
+/* Piecewise-linear maps: knots and levels have one row for each column of x. */
+br_status br_warp(br_matrix *knots, br_matrix *levels, br_matrix *x, br_matrix *out);
+
+/* Frequencies have one row for each pair of features, in turns per unit. Weights lie in [0, 1].
+ * Features alternate cosine and sine, each times the root of its row's weight. The rounded
+ * ones are multiples of 1/2048, and are written as floats. out and gram are row-major. */
+br_status br_features(br_matrix *frequencies, br_matrix *x, br_matrix *weights, int32_t rounded, br_matrix *out);
+
+/* Adds the weighted Gram matrix of [features | dense] to the lower triangle of gram. */
+br_status br_accumulate(br_matrix *frequencies, br_matrix *x, br_matrix *dense, br_matrix *weights, int32_t rounded, br_matrix *gram);
+
+/* A sum of cosines. Each row of waves is an amplitude and a phase in turns. */
+br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_matrix *out);
+
+/* An island copies its inputs. Candidates compete on probe (at most 256 rows), and the best are
+ * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.
+ * One thread at a time may use an island. */
+br_status br_island_create(br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_island **out);
+
+/* Gives formulas to the hall of fame and, if they are to breed, to the population. */
+br_status br_island_offer(br_island *island, br_programs *programs, int32_t breeds);
+
+/* Breeds that many offspring. */
+br_status br_island_advance(br_island *island, size_t offspring);
+
+/* The hall of fame, cheapest first. out->count gives the room in all three outputs, and is updated. */
+br_status br_island_hall(br_island *island, br_programs *out, double *losses, uint32_t *costs);
+
+br_status br_island_destroy(br_island *island);

@@ -1,0 +1,173 @@
+//! Stack programs: an expression as its tokens in postfix order.
+const std = @import("std");
+
+pub const Op = enum(u32) {
+    constant,
+    variable,
+    add,
+    sub,
+    mul,
+    div,
+    pow,
+    /// `scale`, `shift` and `power` take their second operand from the token's value.
+    scale,
+    shift,
+    power,
+    neg,
+    abs,
+    exp,
+    log,
+    sin,
+    cos,
+    tanh,
+    asin,
+    acos,
+    atan,
+    _,
+
+    pub fn arity(op: Op) u2 {
+        return switch (op) {
+            .constant, .variable => 0,
+            .add, .sub, .mul, .div, .pow => 2,
+            else => 1,
+        };
+    }
+
+    pub fn isFunction(op: Op) bool {
+        return @backingInt(op) >= @backingInt(Op.abs);
+    }
+};
+
+pub const Token = extern struct {
+    op: Op,
+    /// The column of a `variable`.
+    index: u32 = 0,
+    value: f64 = 0,
+
+    /// Whether fitting may move the value. A whole or half exponent is structure, and stays.
+    pub fn isTunable(token: Token) bool {
+        return switch (token.op) {
+            .constant, .scale, .shift => true,
+            .power => !isPlainExponent(token.value),
+            else => false,
+        };
+    }
+};
+
+pub fn isPlainExponent(exponent: f64) bool {
+    return @abs(exponent) <= 16 and @floor(2 * exponent) == 2 * exponent;
+}
+
+/// The stack depth that `tokens` need, if they form exactly one expression over `columns`.
+pub fn depth(tokens: []const Token, columns: usize) error{InvalidProgram}!usize {
+    var height: usize = 0;
+    var highest: usize = 0;
+    for (tokens) |token| {
+        if (@backingInt(token.op) > @backingInt(Op.atan)) return error.InvalidProgram;
+        if (token.op == .variable and token.index >= columns) return error.InvalidProgram;
+        if (height < token.op.arity()) return error.InvalidProgram;
+        height = height + 1 - token.op.arity();
+        highest = @max(highest, height);
+    }
+    return if (height == 1) highest else error.InvalidProgram;
+}
+
+/// Where the subexpression that ends at `end` begins.
+pub fn start(tokens: []const Token, end: usize) usize {
+    var position = end;
+    var missing: usize = tokens[end].op.arity();
+    while (missing > 0) {
+        position -= 1;
+        missing = missing + tokens[position].op.arity() - 1;
+    }
+    return position;
+}
+
+/// Several programs, end to end.
+pub const List = extern struct {
+    tokens: ?[*]Token,
+    /// One past each program's last token.
+    ends: ?[*]usize,
+    count: usize,
+    /// How many tokens the buffer holds.
+    capacity: usize,
+
+    pub fn get(list: List, index: usize) []Token {
+        return list.tokens.?[if (index == 0) 0 else list.ends.?[index - 1]..list.ends.?[index]];
+    }
+
+    /// The deepest stack that any of the programs needs, if all are valid.
+    pub fn validate(list: List, columns: usize) error{InvalidProgram}!usize {
+        if (list.count > 0 and (list.tokens == null or list.ends == null)) return error.InvalidProgram;
+        var deepest: usize = 0;
+        var previous: usize = 0;
+        for (0..list.count) |index| {
+            const end = list.ends.?[index];
+            if (end <= previous or end > list.capacity) return error.InvalidProgram;
+            deepest = @max(deepest, try depth(list.get(index), columns));
+            previous = end;
+        }
+        return deepest;
+    }
+};
+
+/// A program under construction, with room for whatever the search builds.
+pub const Program = struct {
+    pub const capacity = 128;
+    pub const Error = error{TooLarge};
+
+    len: usize = 0,
+    buffer: [capacity]Token = undefined,
+
+    pub fn tokens(program: *const Program) []const Token {
+        return program.buffer[0..program.len];
+    }
+
+    pub fn set(program: *Program, source: []const Token) void {
+        @memcpy(program.buffer[0..source.len], source);
+        program.len = source.len;
+    }
+
+    pub fn append(program: *Program, source: []const Token) Error!void {
+        if (program.len + source.len > capacity) return error.TooLarge;
+        @memcpy(program.buffer[program.len..][0..source.len], source);
+        program.len += source.len;
+    }
+
+    pub fn push(program: *Program, op: Op) Error!void {
+        return program.pushValue(op, 0);
+    }
+
+    pub fn pushValue(program: *Program, op: Op, value: f64) Error!void {
+        return program.append(&.{.{ .op = op, .value = value }});
+    }
+
+    pub fn pushVariable(program: *Program, index: usize) Error!void {
+        return program.append(&.{.{ .op = .variable, .index = @intCast(index) }});
+    }
+
+    /// Puts `source` in place of the tokens from `from` up to `to`.
+    pub fn splice(program: *Program, from: usize, to: usize, source: []const Token) Error!void {
+        const len = program.len + source.len - (to - from);
+        if (len > capacity) return error.TooLarge;
+        @memmove(program.buffer[from + source.len .. len], program.buffer[to..program.len]);
+        @memcpy(program.buffer[from..][0..source.len], source);
+        program.len = len;
+    }
+
+    /// Applies `source` to the subexpression that ends at `end`.
+    pub fn insertAfter(program: *Program, end: usize, source: []const Token) Error!void {
+        return program.splice(end + 1, end + 1, source);
+    }
+
+    pub fn replace(program: *Program, end: usize, source: []const Token) Error!void {
+        return program.splice(start(program.tokens(), end), end + 1, source);
+    }
+};
+
+test "depth accepts one whole expression and nothing else" {
+    const x: Token = .{ .op = .variable };
+    try std.testing.expectEqual(2, try depth(&.{ x, x, .{ .op = .add }, .{ .op = .sin } }, 1));
+    const broken = [_][]const Token{ &.{}, &.{ x, x }, &.{ x, .{ .op = .add } }, &.{.{ .op = .variable, .index = 1 }}, &.{ x, .{ .op = @fromBackingInt(99) } } };
+    for (broken) |tokens| try std.testing.expectError(error.InvalidProgram, depth(tokens, 1));
+}

@@ -1,0 +1,180 @@
+//! The C ABI of `blackrubby.h`: checks arguments, and turns errors into status codes.
+const std = @import("std");
+const cpu = @import("cpu.zig");
+const survey = @import("survey.zig");
+const evaluation = @import("expression/evaluate.zig");
+const program = @import("expression/program.zig");
+const tapes = @import("expression/tape.zig");
+const features = @import("fourier/features.zig");
+const handles = @import("search/handle.zig");
+const matrices = @import("matrix.zig");
+const Matrix = matrices.Matrix;
+const Doubles = Matrix(f64);
+const Allocator = std.mem.Allocator;
+
+pub const Status = enum(i32) { ok, invalid_argument, invalid_program, out_of_memory };
+
+/// Runs `function` with an arena for its scratch space. Small jobs stay on the stack.
+fn run(comptime function: anytype, arguments: anytype) Status {
+    var arena = std.heap.ArenaAllocator.init(std.heap.page_allocator);
+    defer arena.deinit();
+    var buffer: [32 << 10]u8 = undefined;
+    var scratch = std.heap.BufferFirstAllocator.init(&buffer, arena.allocator());
+    return status(@call(.auto, function, .{scratch.allocator()} ++ arguments));
+}
+
+fn status(result: matrices.Error!void) Status {
+    result catch |problem| return switch (problem) {
+        error.InvalidArgument => .invalid_argument,
+        error.InvalidProgram => .invalid_program,
+        error.OutOfMemory => .out_of_memory,
+    };
+    return .ok;
+}
+
+fn given(pointer: anytype) matrices.Error!@TypeOf(pointer.?) {
+    return pointer orelse error.InvalidArgument;
+}
+
+fn weightsFor(weights: ?*const Doubles, rows: usize) matrices.Error!?Doubles {
+    return if (weights == null) null else try Doubles.shaped(weights, rows, 1);
+}
+
+pub export fn br_best_level() cpu.Level {
+    return cpu.best();
+}
+
+pub export fn br_ranges(x: ?*const Doubles, out: ?*const Doubles) Status {
+    const inputs = Doubles.checked(x) catch |problem| return status(problem);
+    survey.ranges(inputs, Doubles.shaped(out, 2, inputs.columns) catch |problem| return status(problem));
+    return .ok;
+}
+
+pub export fn br_hash(seed: u64, values: ?*const Matrix(u64)) Status {
+    const vector = Matrix(u64).checked(values) catch |problem| return status(problem);
+    if (vector.columns != 1) return .invalid_argument;
+    survey.hash(seed, vector);
+    return .ok;
+}
+
+fn Evaluate(comptime T: type) type {
+    return struct {
+        fn call(arena: Allocator, programs: ?*const program.List, x: ?*const Matrix(T), out: ?*const Matrix(T)) !void {
+            const list = (try given(programs)).*;
+            const inputs = try Matrix(T).checked(x);
+            try evaluation.evaluate(T, arena, list, inputs, try .shaped(out, inputs.rows, list.count));
+        }
+    };
+}
+
+pub export fn br_evaluate(programs: ?*const program.List, x: ?*const Doubles, out: ?*const Doubles) Status {
+    return run(Evaluate(f64).call, .{ programs, x, out });
+}
+
+pub export fn br_evaluate_single(programs: ?*const program.List, x: ?*const Matrix(f32), out: ?*const Matrix(f32)) Status {
+    return run(Evaluate(f32).call, .{ programs, x, out });
+}
+
+fn differentiate(arena: Allocator, programs: ?*const program.List, x: ?*const Doubles, out: ?*const Doubles) !void {
+    const list = (try given(programs)).*;
+    const inputs = try Doubles.checked(x);
+    _ = try list.validate(inputs.columns);
+    if (list.count != 1) return error.InvalidArgument;
+    try tapes.differentiate(arena, list.get(0), inputs, try .checked(out));
+}
+
+pub export fn br_differentiate(programs: ?*const program.List, x: ?*const Doubles, out: ?*const Doubles) Status {
+    return run(differentiate, .{ programs, x, out });
+}
+
+fn warp(knots: ?*const Doubles, levels: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) !void {
+    const inputs = try Doubles.checked(x);
+    const count = (try Doubles.checked(knots)).columns;
+    if (count == 0) return error.InvalidArgument;
+    @import("fourier/warp.zig").warp(try .shaped(knots, inputs.columns, count), try .shaped(levels, inputs.columns, count), inputs, try .shaped(out, inputs.rows, inputs.columns));
+}
+
+pub export fn br_warp(knots: ?*const Doubles, levels: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) Status {
+    return status(warp(knots, levels, x, out));
+}
+
+/// The frequencies and the inputs, if they agree on the number of columns.
+fn fourierInputs(frequencies: ?*const Doubles, x: ?*const Doubles) ![2]Doubles {
+    const inputs = try Doubles.checked(x);
+    const pairs = (try Doubles.checked(frequencies)).rows;
+    if (pairs > 1 << 19) return error.InvalidArgument;
+    return .{ try .shaped(frequencies, pairs, inputs.columns), inputs };
+}
+
+fn writeFeatures(arena: Allocator, frequencies: ?*const Doubles, x: ?*const Doubles, weights: ?*const Doubles, rounded: i32, out: ?*const Doubles) !void {
+    const waves, const inputs = try fourierInputs(frequencies, x);
+    switch (rounded != 0) {
+        inline else => |is_rounded| {
+            const F = if (is_rounded) f32 else f64;
+            try features.write(F, arena, waves, inputs, try weightsFor(weights, inputs.rows), try .rowMajor(@ptrCast(out), inputs.rows, 2 * waves.rows));
+        },
+    }
+}
+
+pub export fn br_features(frequencies: ?*const Doubles, x: ?*const Doubles, weights: ?*const Doubles, rounded: i32, out: ?*const Doubles) Status {
+    return run(writeFeatures, .{ frequencies, x, weights, rounded, out });
+}
+
+fn accumulate(arena: Allocator, frequencies: ?*const Doubles, x: ?*const Doubles, dense: ?*const Doubles, weights: ?*const Doubles, rounded: i32, gram: ?*const Doubles) !void {
+    const waves, const inputs = try fourierInputs(frequencies, x);
+    const extra = (try Doubles.checked(dense)).columns;
+    const width = 2 * waves.rows + extra;
+    if (width == 0) return;
+    switch (rounded != 0) {
+        inline else => |is_rounded| try @import("fourier/accumulate.zig").accumulate(if (is_rounded) i32 else f64, arena, waves, inputs, try .shaped(dense, inputs.rows, extra), try weightsFor(weights, inputs.rows), try .rowMajor(gram, width, width)),
+    }
+}
+
+pub export fn br_accumulate(frequencies: ?*const Doubles, x: ?*const Doubles, dense: ?*const Doubles, weights: ?*const Doubles, rounded: i32, gram: ?*const Doubles) Status {
+    return run(accumulate, .{ frequencies, x, dense, weights, rounded, gram });
+}
+
+fn predict(arena: Allocator, frequencies: ?*const Doubles, waves: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) !void {
+    const turns, const inputs = try fourierInputs(frequencies, x);
+    try @import("fourier/predict.zig").predict(arena, turns, try .shaped(waves, turns.rows, 2), inputs, try .shaped(out, inputs.rows, 1));
+}
+
+pub export fn br_predict(frequencies: ?*const Doubles, waves: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) Status {
+    return run(predict, .{ frequencies, waves, x, out });
+}
+
+pub export fn br_island_create(settings: ?*const handles.Settings, table: ?*const handles.Table, probe: ?*const handles.Table, variables: ?*const Matrix(u32), out: ?*?*handles.Handle) Status {
+    if (settings == null or table == null or probe == null or out == null) return .invalid_argument;
+    out.?.* = handles.Handle.create(std.heap.page_allocator, settings.?.*, table.?.*, probe.?.*, variables) catch |problem| return status(problem);
+    return .ok;
+}
+
+pub export fn br_island_offer(handle: ?*handles.Handle, programs: ?*const program.List, breeds: i32) Status {
+    if (handle == null or programs == null) return .invalid_argument;
+    return status(handle.?.offer(programs.?.*, breeds != 0));
+}
+
+pub export fn br_island_advance(handle: ?*handles.Handle, offspring: usize) Status {
+    (handle orelse return .invalid_argument).island.advance(offspring);
+    return .ok;
+}
+
+pub export fn br_island_hall(handle: ?*handles.Handle, out: ?*program.List, losses: ?[*]f64, costs: ?[*]u32) Status {
+    if (handle == null or out == null or out.?.tokens == null or out.?.ends == null or losses == null or costs == null) return .invalid_argument;
+    handle.?.island.hall.write(out.?, losses.?, costs.?);
+    return .ok;
+}
+
+pub export fn br_island_destroy(handle: ?*handles.Handle) Status {
+    (handle orelse return .invalid_argument).destroy();
+    return .ok;
+}
+
+test {
+    _ = @import("header_test.zig");
+    _ = @import("expression/emit.zig");
+    _ = @import("fourier/accumulate.zig");
+    _ = @import("math/elementary.zig");
+    _ = @import("search/genome.zig");
+    _ = handles;
+}

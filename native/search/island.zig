@@ -1,0 +1,260 @@
+//! One population evolving on one probe. Each offspring is normalised, tuned and tidied, then
+//! laid back on its cubes, so what it learned is inherited.
+const std = @import("std");
+const program = @import("../expression/program.zig");
+const edits = @import("edits.zig");
+const fitters = @import("fitter.zig");
+const genomes = @import("genome.zig");
+const guides = @import("guide.zig");
+const libraries = @import("library.zig");
+const populations = @import("population.zig");
+const regrowth = @import("regrow.zig");
+const rules = @import("rules.zig");
+const workshop = @import("workshop.zig");
+const graft = @import("graft.zig").graft;
+const refine = @import("tree_search.zig").refine;
+const tidy = @import("tidy.zig").tidy;
+const Hall = @import("hall.zig").Hall;
+const Rows = @import("rows.zig").Rows;
+const Program = program.Program;
+
+pub const Settings = extern struct {
+    seed: u64,
+    /// Losses below this are rounding error.
+    loss_floor: f64,
+    population: u32,
+    turns: u32,
+    max_size: u32,
+    library_size: u32,
+    operators: rules.Operators,
+    techniques: rules.Techniques,
+};
+
+/// The nats that one unit of cost adds to a formula's description.
+const nats_per_cost = 2.3;
+
+const Operator = enum { seed, cross, mutate, refine, edit, graft, replace, regrow, relax };
+
+pub const Island = struct {
+    settings: Settings,
+    rows: Rows,
+    shop: workshop.Workshop,
+    guide: guides.Guide,
+    population: populations.Population,
+    hall: Hall,
+    /// The offspring in hand. Cells off its path are left from its parent.
+    child: genomes.Genome,
+    /// Structures tried lately, by hash, with the number of tries in the low bits.
+    tried: [1 << 14]u64,
+    offspring: u64,
+
+    pub fn init(island: *Island, arena: std.mem.Allocator, settings: Settings, rows: Rows, probe: Rows, variables: []const u32) !void {
+        const positive = try arena.alloc(bool, rows.dimension);
+        @memset(positive, true);
+        for (rows.inputs, 0..) |batch, i| for (batch) |values| {
+            positive[i % rows.dimension] &= @reduce(.Min, values) > 0;
+        };
+        island.settings = settings;
+        island.rows = rows;
+        island.offspring = 0;
+        island.tried = @splat(0);
+        island.hall.clear();
+        const shop = &island.shop;
+        shop.dice = .init(settings.seed);
+        shop.fitter.floor = settings.loss_floor;
+        shop.operators = settings.operators;
+        shop.probe = probe;
+        shop.positive = positive;
+        shop.variables = variables;
+        island.guide.terms = try .init(arena, shop, .terms, settings.library_size);
+        island.guide.factors = try .init(arena, shop, .factors, settings.library_size);
+        island.population = .{
+            .members = try arena.alloc(populations.Member, settings.population),
+            .genomes = try arena.alloc(genomes.Genome, settings.population),
+            .has_niches = settings.techniques.niches,
+        };
+        for (&island.child.walks) |*walk| walk.randomize(shop, settings.turns);
+        var mean = [_]program.Token{.{ .op = .constant }};
+        const loss = shop.fitter.polish(&mean, rows, fitters.worst);
+        island.hall.offer(&mean, loss);
+    }
+
+    /// Takes a formula that another island has judged, as a record to beat.
+    pub fn remember(island: *Island, tokens: []const program.Token) void {
+        if (island.isAllowed(tokens)) island.hall.offer(tokens, island.shop.fitter.loss(tokens, island.rows));
+    }
+
+    /// Takes a formula as a candidate, for the hall and for the population.
+    pub fn welcome(island: *Island, tokens: []const program.Token) void {
+        var formula: Program = .{};
+        formula.set(tokens);
+        island.shop.normalize(&formula, .kept) catch return;
+        var copy = formula;
+        if (workshop.openScales(&copy, copy.len - 1)) island.judge(&copy) else |_| {}
+        island.develop(&formula, fitters.worst) catch {};
+    }
+
+    pub fn advance(island: *Island, count: usize) void {
+        for (0..count) |_| {
+            island.breed() catch {};
+            island.offspring += 1;
+        }
+        var formula: Program = .{};
+        const population = &island.population;
+        for (population.members[0..population.count], 0..) |*member, i| if (member.rank <= 1 and !member.is_judged) {
+            member.is_judged = true;
+            population.genomes[i].express(&formula) catch continue;
+            island.shop.normalize(&formula, .kept) catch continue;
+            if (island.shop.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) island.judge(&formula);
+        };
+    }
+
+    fn drawOperator(island: *Island) Operator {
+        const techniques = island.settings.techniques;
+        if (island.population.count == 0 or island.offspring < island.settings.population) return .seed;
+        for (0..100) |_| {
+            const operator = island.shop.dice.weighted(Operator, &.{
+                .{ .seed, 4 },   .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 }, .{ .edit, 40 },
+                .{ .graft, 14 }, .{ .replace, 8 }, .{ .regrow, 10 }, .{ .relax, 5 },
+            });
+            if (switch (operator) {
+                .seed => true,
+                .cross, .mutate => techniques.cube_operators,
+                .refine => techniques.tree_search,
+                .edit => techniques.edits,
+                .graft, .replace => techniques.grafts,
+                .regrow => techniques.regrowth,
+                .relax => techniques.relaxation,
+            }) return operator;
+        }
+        return .seed;
+    }
+
+    fn breed(island: *Island) workshop.Error!void {
+        const shop = &island.shop;
+        const operator = island.drawOperator();
+        var formula: Program = .{};
+        if (operator == .seed) {
+            try island.seed(&formula);
+            return island.develop(&formula, fitters.worst);
+        }
+        const parent = island.population.tournament(&shop.dice);
+        const parent_loss = island.population.members[parent].loss;
+        island.child = island.population.genomes[parent];
+        switch (operator) {
+            .cross, .mutate, .refine => try island.varyCubes(operator, &formula, parent_loss),
+            else => try island.varyTree(operator, &formula),
+        }
+        try island.develop(&formula, parent_loss);
+    }
+
+    fn seed(island: *Island, formula: *Program) workshop.Error!void {
+        const shop = &island.shop;
+        if (island.settings.techniques.regrowth and (island.offspring == 0 or shop.dice.chance(0.7))) {
+            if (island.offspring == 0) return regrowth.powerLaw(shop, &island.guide, formula);
+            try formula.push(.constant);
+            return regrowth.regrow(shop, &island.guide, formula, 0);
+        }
+        island.child.walks[0].randomize(shop, island.settings.turns);
+        island.child.count = 1;
+        island.child.offset = 1;
+        try island.child.express(formula);
+    }
+
+    fn varyCubes(island: *Island, operator: Operator, formula: *Program, parent_loss: f64) workshop.Error!void {
+        const shop = &island.shop;
+        const child = &island.child;
+        const index = shop.dice.below(child.count);
+        switch (operator) {
+            .cross => {
+                const mate = island.population.mate(child, &shop.dice);
+                child.walks[index].cross(&mate.walks[shop.dice.below(mate.count)], &shop.dice);
+            },
+            .mutate => child.walks[index].mutate(shop, island.settings.turns),
+            else => try refine(shop, &island.guide, child, index, island.settings.turns),
+        }
+        // Most of these offspring are poor: a scale and an offset are enough to tell.
+        if (child.offset == 0) child.offset = std.math.floatMin(f32);
+        try child.express(formula);
+        try workshop.openScales(formula, formula.len - 1);
+        if (!(shop.fitter.project(formula.buffer[0..formula.len], shop.probe) < 4 * parent_loss)) return error.NotApplicable;
+    }
+
+    fn varyTree(island: *Island, operator: Operator, formula: *Program) workshop.Error!void {
+        const shop = &island.shop;
+        try island.child.express(formula);
+        try shop.normalize(formula, .kept);
+        switch (operator) {
+            .edit => {
+                var donor: Program = .{};
+                try island.population.mate(&island.child, &shop.dice).express(&donor);
+                try edits.edit(shop, formula, island.site(formula), donor.tokens());
+                if (shop.dice.chance(0.3)) try edits.edit(shop, formula, island.site(formula), donor.tokens());
+            },
+            .graft, .replace => {
+                if (operator == .replace) {
+                    try edits.prune(shop, formula, shop.dice.below(formula.len));
+                    try shop.normalize(formula, .kept);
+                    try workshop.openScales(formula, formula.len - 1);
+                    _ = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, fitters.worst);
+                }
+                try graft(shop, &island.guide, formula, island.site(formula));
+            },
+            .regrow => try regrowth.regrow(shop, &island.guide, formula, island.site(formula)),
+            else => try edits.relax(shop, formula, island.site(formula)),
+        }
+    }
+
+    fn site(island: *Island, formula: *const Program) usize {
+        const dice = &island.shop.dice;
+        return if (dice.chance(0.15)) formula.len - 1 else dice.below(formula.len);
+    }
+
+    /// Tunes and tidies an offspring on the probe, and adds it to the population if it deserves it.
+    fn develop(island: *Island, formula: *Program, parent_loss: f64) workshop.Error!void {
+        const shop = &island.shop;
+        try shop.normalize(formula, .kept);
+        try workshop.openScales(formula, formula.len - 1);
+        if (island.isStale(formula.tokens())) return;
+        const goal = @max(parent_loss, 3 * island.population.record(rules.cost(formula.tokens())));
+        var loss = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, goal);
+        if (!(loss < @min(goal, 1))) return;
+        if (island.settings.techniques.tidying) {
+            const least = 2 * nats_per_cost / @as(f64, @floatFromInt(shop.probe.count));
+            loss = tidy(shop, formula, shop.probe, loss, shop.dice.logUniform(least, least + 0.2));
+        }
+        try shop.normalize(formula, .kept);
+        if (!island.isAllowed(formula.tokens())) return;
+        const member: populations.Member = .{ .loss = loss, .log_loss = @log(loss), .cost = rules.cost(formula.tokens()) };
+        const slot = island.population.vacancy(member) orelse return;
+        try island.child.encode(formula.tokens(), island.settings.turns, &shop.dice);
+        if (island.child.count > 0) island.population.place(slot, member, &island.child);
+    }
+
+    fn isAllowed(island: *const Island, tokens: []const program.Token) bool {
+        return island.settings.operators.allowAll(tokens) and rules.size(tokens) <= island.settings.max_size;
+    }
+
+    /// A structure gets a few tries, as tuning from another start may end elsewhere.
+    fn isStale(island: *Island, tokens: []const program.Token) bool {
+        const hash = rules.structure(tokens) << 2;
+        const entry = &island.tried[hash >> 50];
+        if (entry.* >> 2 << 2 != hash) entry.* = hash;
+        if (entry.* & 3 == 2) return true;
+        entry.* += 1;
+        return false;
+    }
+
+    /// Refits a formula on all rows, and offers it to the hall in its shortest form.
+    fn judge(island: *Island, formula: *Program) void {
+        const shop = &island.shop;
+        var loss = shop.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
+        if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens())))) return;
+        const parsimony = 2 * nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
+        if (island.settings.techniques.tidying) loss = tidy(shop, formula, island.rows, loss, parsimony);
+        for ([_]workshop.Arrangement{ .kept, .expanded, .factorized }) |arrangement| {
+            shop.normalize(formula, arrangement) catch return;
+            island.remember(formula.tokens());
+        }
+    }
+};
