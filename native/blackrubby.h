@@ -15,6 +15,8 @@ typedef enum {
     BR_NEG, BR_ABS, BR_EXP, BR_LOG, BR_SIN, BR_COS, BR_TANH, BR_ASIN, BR_ACOS, BR_ATAN
 } br_op;
 
+typedef enum { BR_FORWARD, BR_BACKWARD, BR_EXHAUSTIVE } br_strategy;
+
 /* Doubles, unless a function says otherwise. Strides count elements. A vector is one column. */
 typedef struct { void *data; size_t rows; size_t columns; size_t row_stride; size_t column_stride; } br_matrix;
 
@@ -35,7 +37,7 @@ typedef struct {
     uint32_t techniques;
 } br_settings;
 
-/* Rows to search on: inputs, targets, and weights or NULL. */
+/* Inputs, targets, and weights or NULL. */
 typedef struct { br_matrix *x; br_matrix *y; br_matrix *weights; } br_table;
 
 typedef struct br_island br_island;
@@ -69,6 +71,17 @@ br_status br_accumulate(br_matrix *frequencies, br_matrix *x, br_matrix *dense, 
 
 /* A sum of cosines. Each row of waves is an amplitude and a phase in turns. */
 br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_matrix *out);
+
+/* Adds the Gram matrix of [programs | y] times the upper triangle whitener to the lower triangle of
+ * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is
+ * raised to each column's largest weighted magnitude. A value that is not finite, or beyond 1e140, counts
+ * as 0 and makes its peak infinite. At most 503 programs. */
+br_status br_library_grams(br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams, br_matrix *peaks);
+
+/* The subset of columns that minimises log(residual sum + floor) + penalties[size], as far as the strategy
+ * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
+ * The first `fixed` columns are always fitted, and are neither counted nor reported. */
+br_status br_select(br_matrix *columns, br_matrix *target, br_matrix *penalties, double floor, size_t fixed, br_strategy strategy, br_matrix *chosen, br_matrix *coefficients, size_t *count);
 
 /* An island copies its inputs. Candidates compete on probe (at most 256 rows), and the best are
  * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.

@@ -46,6 +46,10 @@ pub fn best() Level {
     return if (wide and hasBits(saved, &.{ 5, 6, 7 })) .avx512 else .avx2;
 }
 
+pub fn isAmd() bool {
+    return builtin.cpu.arch == .x86_64 and cpuid(0)[1] == std.mem.readInt(u32, "Auth", .little);
+}
+
 fn hasBits(register: u32, positions: []const u5) bool {
     for (positions) |position| if (register >> position & 1 == 0) return false;
     return true;

@@ -7,6 +7,7 @@ const program = @import("expression/program.zig");
 const tapes = @import("expression/tape.zig");
 const features = @import("fourier/features.zig");
 const handles = @import("search/handle.zig");
+const sparse = @import("sparse/select.zig");
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
 const Doubles = Matrix(f64);
@@ -18,7 +19,7 @@ pub const Status = enum(i32) { ok, invalid_argument, invalid_program, out_of_mem
 fn run(comptime function: anytype, arguments: anytype) Status {
     var arena = std.heap.ArenaAllocator.init(std.heap.page_allocator);
     defer arena.deinit();
-    var buffer: [32 << 10]u8 = undefined;
+    var buffer: [64 << 10]u8 = undefined;
     var scratch = std.heap.BufferFirstAllocator.init(&buffer, arena.allocator());
     return status(@call(.auto, function, .{scratch.allocator()} ++ arguments));
 }
@@ -141,6 +142,40 @@ fn predict(arena: Allocator, frequencies: ?*const Doubles, waves: ?*const Double
 
 pub export fn br_predict(frequencies: ?*const Doubles, waves: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) Status {
     return run(predict, .{ frequencies, waves, x, out });
+}
+
+fn libraryGrams(arena: Allocator, programs: ?*const program.List, table: ?*const handles.Table, buckets: ?*const Matrix(u32), whitener: ?*const Doubles, grams: ?*const Doubles, peaks: ?*const Doubles) !void {
+    const list = (try given(programs)).*;
+    const x = try Doubles.checked((try given(table)).x);
+    const stacked = (try Doubles.checked(grams)).rows;
+    if (list.count >= @import("gram/panel.zig").max_rows or stacked == 0 or stacked % (list.count + 1) != 0) return error.InvalidArgument;
+    const width = list.count + 1;
+    try @import("gram/library.zig").accumulate(arena, .{
+        .programs = list,
+        .x = x,
+        .y = try .shaped(table.?.y, x.rows, 1),
+        .weights = try weightsFor(table.?.weights, x.rows),
+        .buckets = if (buckets == null) null else try .shaped(buckets, x.rows, 1),
+        .whitener = try .shaped(whitener, width, width),
+        .grams = try .rowMajor(grams, stacked, width),
+        .peaks = try .shaped(peaks, width, 1),
+    });
+}
+
+pub export fn br_library_grams(programs: ?*const program.List, table: ?*const handles.Table, buckets: ?*const Matrix(u32), whitener: ?*const Doubles, grams: ?*const Doubles, peaks: ?*const Doubles) Status {
+    return run(libraryGrams, .{ programs, table, buckets, whitener, grams, peaks });
+}
+
+fn select(arena: Allocator, columns: ?*const Doubles, target: ?*const Doubles, penalties: ?*const Doubles, floor: f64, fixed: usize, strategy: sparse.Strategy, chosen: ?*const Matrix(u32), coefficients: ?*const Doubles, count: ?*usize) !void {
+    const matrix = try Doubles.checked(columns);
+    const sizes = (try Doubles.checked(penalties)).rows;
+    if (sizes == 0 or matrix.rows == 0 or matrix.rows > 1 << 24 or fixed > matrix.columns) return error.InvalidArgument;
+    const problem: sparse.Problem = .{ .columns = matrix, .target = try .shaped(target, matrix.rows, 1), .penalties = try .shaped(penalties, sizes, 1), .floor = floor, .fixed = fixed };
+    (try given(count)).* = try sparse.select(arena, problem, strategy, try .shaped(chosen, sizes - 1, 1), try .shaped(coefficients, sizes - 1, 1));
+}
+
+pub export fn br_select(columns: ?*const Doubles, target: ?*const Doubles, penalties: ?*const Doubles, floor: f64, fixed: usize, strategy: sparse.Strategy, chosen: ?*const Matrix(u32), coefficients: ?*const Doubles, count: ?*usize) Status {
+    return run(select, .{ columns, target, penalties, floor, fixed, strategy, chosen, coefficients, count });
 }
 
 pub export fn br_island_create(settings: ?*const handles.Settings, table: ?*const handles.Table, probe: ?*const handles.Table, variables: ?*const Matrix(u32), out: ?*?*handles.Handle) Status {

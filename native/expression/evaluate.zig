@@ -31,6 +31,12 @@ pub fn Evaluator(comptime T: type) type {
             };
         }
 
+        /// To be called when the matrix has been refilled, with its new number of rows.
+        pub fn restart(self: *Self, rows: usize) void {
+            self.x.rows = rows;
+            @memset(self.gathered_from, std.math.maxInt(usize));
+        }
+
         /// The values of `tokens` on the batch that begins at row `start`.
         pub inline fn run(self: *Self, tokens: []const program.Token, start: usize) *const Batch {
             var height: usize = 0;

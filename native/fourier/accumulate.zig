@@ -12,11 +12,13 @@ pub fn accumulate(comptime T: type, arena: std.mem.Allocator, frequencies: Matri
     var features = try features_module.Features(T).init(arena, frequencies);
     var dense_panel = try panels.Panel(f64).init(arena, dense.columns);
     var widened = try panels.Panel(f64).init(arena, panels.Panel(i32).strip_columns);
+    const corrections = if (T == i32 and products.prefersAdditions()) try arena.alloc(panels.Panel(T).Step, width / panels.Panel(T).strip_columns + 1) else null;
     var start: usize = 0;
     while (start < x.rows) : (start += panels.max_rows) {
         const part = x.slice(start, panels.max_rows);
         const factors = try features_module.rowFactors(weights, start, part.rows);
         features.build(part, &factors);
+        if (T == i32) if (corrections) |room| products.prepare(&features.panel, room);
         panels.pack(&dense_panel, dense.slice(start, part.rows), &factors);
         products.multiply(T, features.panel, features.panel, window(gram, 0, 0), .lower);
         products.multiply(f64, dense_panel, dense_panel, window(gram, width, width), .lower);

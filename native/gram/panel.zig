@@ -27,34 +27,48 @@ pub fn Panel(comptime T: type) type {
         /// The register tile is `tile_columns` by `strip_vectors` vectors.
         pub const tile_columns = if (simd.bytes == 64) 8 else 4;
         pub const strip_vectors = switch (simd.bytes) {
-            64 => 3,
+            64 => if (T == i32) 2 else 3,
             32 => if (T == i32) 2 else 3,
             else => if (cpu.arch == .x86_64) 2 else if (T == i32) 3 else 4,
         };
         pub const strip_columns = strip_vectors * lanes;
         pub const Step = [strip_vectors]V;
-        const max_steps = max_rows / rows_per_step;
 
         storage: []Step,
+        /// The steps that each strip has room for.
+        max_steps: usize,
+        /// Set once `multiply.prepare` has run, on processors where Winograd's identity pays.
+        corrections: ?[]Step = null,
         columns: usize,
         rows: usize = 0,
 
         pub fn init(arena: std.mem.Allocator, columns: usize) !Self {
+            return initSized(arena, columns, max_rows);
+        }
+
+        pub fn initSized(arena: std.mem.Allocator, columns: usize, most_rows: usize) !Self {
+            const max_steps = most_rows / rows_per_step;
             // Writers fill two vectors at a time, so one may lie past the last column.
             const strips = @divCeil(columns + 2 * lanes, strip_columns);
             const storage = try arena.alloc(Step, strips * max_steps);
             @memset(storage, @splat(@splat(0)));
-            return .{ .storage = storage, .columns = columns };
+            return .{ .storage = storage, .max_steps = max_steps, .columns = columns };
+        }
+
+        /// The panel from the strip at `column` on.
+        pub fn from(panel: Self, column: usize) Self {
+            const storage = panel.storage[column / strip_columns * panel.max_steps ..];
+            return .{ .storage = storage, .max_steps = panel.max_steps, .columns = panel.columns - column, .rows = panel.rows };
         }
 
         /// The steps in use of the strip that holds `column`.
         pub inline fn strip(panel: Self, column: usize) []Step {
-            return panel.storage[column / strip_columns * max_steps ..][0..@divCeil(panel.rows, rows_per_step)];
+            return panel.storage[column / strip_columns * panel.max_steps ..][0..@divCeil(panel.rows, rows_per_step)];
         }
 
         /// The vector that begins at `column`.
         pub inline fn vector(panel: Self, step: usize, column: usize) *V {
-            return &panel.storage[column / strip_columns * max_steps + step][column % strip_columns / lanes];
+            return &panel.storage[column / strip_columns * panel.max_steps + step][column % strip_columns / lanes];
         }
 
         /// The numbers that the vector at `column` stands for in `row`.

@@ -1,0 +1,129 @@
+"""An additive model as a container of fitted terms, and the estimators that produce one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..data import Schema, map_rows, schema_of
+from ..formula import Formula
+from .base import LibraryRegressor
+from .model import combine, to_formula
+from .sparse import SymbolicRegressor, as_estimator
+
+
+def _formula(
+    intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any, names: Sequence[str]
+) -> Formula:
+    weights = np.asarray(coefficients, np.float64).tolist()
+    if len(weights) != len(terms):
+        raise ValueError(f"There are {len(terms)} terms, but {len(weights)} coefficients.")
+    return to_formula(
+        combine(float(intercept), zip((term._term for term in terms), weights, strict=True)), tuple(names)
+    )
+
+
+def _predict(
+    X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any, schema: Schema
+) -> Any:
+    formula = _formula(intercept, terms, coefficients, schema.names)
+    nan_policy = terms[0].nan_policy if terms else "raise"
+    return map_rows(formula.evaluate, X, (schema, "AdditiveSymbolicModel"), nan_policy, ("prediction",))[0]
+
+
+def additive_predict(X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any) -> Any:
+    """`intercept + sum(coefficient * term.predict(X))`."""
+    return _predict(X, intercept, terms, coefficients, terms[0]._fit.schema if terms else schema_of(X))
+
+
+@dataclass(repr=False)
+class AdditiveSymbolicModel:
+    """`intercept + sum(coefficients[j] * terms[j](X))`."""
+
+    intercept: float
+    terms: list[SymbolicRegressor]
+    coefficients: list[float]
+    learning_rates: list[float]
+    feature_names: list[str]
+    training_history: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.terms)
+
+    @property
+    def expressions(self) -> list[str]:
+        return [term.expression_ for term in self.terms]
+
+    def predict(self, X: Any) -> Any:
+        schema = self.terms[0]._fit.schema if self.terms else Schema.of_width(len(self.feature_names))
+        return _predict(X, self.intercept, self.terms, self.coefficients, schema)
+
+    def to_expression(self) -> Any:
+        """One SymPy expression, with like terms combined."""
+        return _formula(self.intercept, self.terms, self.coefficients, self.feature_names).to_sympy()
+
+    def describe(self, name: str = "AdditiveSymbolicModel") -> str:
+        pairs = zip(self.coefficients, self.expressions, strict=True)
+        terms = "".join(
+            f"\n        {'-' if value < 0 else '+'} {abs(value):.4g} * ({text})" for value, text in pairs
+        )
+        return f"{name}(\n    intercept = {self.intercept:.4g}\n    terms ={terms or ' (none)'}\n)"
+
+    def __repr__(self) -> str:
+        return self.describe()
+
+
+class AdditiveRegressor(LibraryRegressor):
+    """The fitted attributes of stagewise and backfitted models."""
+
+    @property
+    def model_(self) -> AdditiveSymbolicModel:
+        names = list(self._fit.model.names)
+        return AdditiveSymbolicModel(
+            self.intercept_,
+            self.terms_,
+            self.coefficients_,
+            self.learning_rates_,
+            names,
+            self.training_history_,
+        )
+
+    @property
+    def intercept_(self) -> float:
+        return self._fit.model.intercept
+
+    @property
+    def coefficients_(self) -> list[float]:
+        return list(self._fit.model.coefficients)
+
+    @property
+    def terms_(self) -> list[SymbolicRegressor]:
+        return [as_estimator(term, self) for term in self._fit.model.terms]
+
+    @property
+    def expressions_(self) -> list[str]:
+        return [term.text for term in self._fit.model.terms]
+
+    @property
+    def learning_rates_(self) -> list[float]:
+        return list(self._fit.model.learning_rates)
+
+    @property
+    def training_history_(self) -> list[dict[str, Any]]:
+        return [dict(entry) for entry in self._fit.model.history]
+
+    @property
+    def n_terms_(self) -> int:
+        return len(self._fit.model.terms)
+
+    def to_expression(self) -> Any:
+        """One SymPy expression, with like terms combined."""
+        return self.to_sympy()
+
+    def __str__(self) -> str:
+        return self.model_.describe(type(self).__name__) if self.is_fitted_ else super().__repr__()
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return str(self)

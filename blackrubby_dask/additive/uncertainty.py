@@ -1,0 +1,63 @@
+"""The bootstrap of additive models, as plain dictionaries. `blackrubby_dask.bootstrap` does the work."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..base import Fit
+from ..data import map_rows
+from ..ensembles import BAND, FormulaEnsemble, band
+from ..resampling import resample, summarize
+from .base import LibraryRegressor
+
+
+def bootstrap_additive(
+    estimator: LibraryRegressor,
+    X: Any,
+    y: Any,
+    n_bootstrap: int = 100,
+    random_state: int | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> dict[str, Any]:
+    """Selects the structure again on each resample. `estimator` itself is left as it is.
+
+    The keys are `inclusion_probabilities`, `n_terms`, `models` and `n_bootstrap`, of the fits that succeeded.
+    """
+    if not isinstance(estimator, LibraryRegressor):
+        raise TypeError(
+            f"bootstrap_additive takes an additive estimator; for {type(estimator).__name__}, use bootstrap."
+        )
+    table, resamples = resample(estimator, X, y, n_bootstrap, random_state, sample_weight, groups)
+    models = [copy.copy(estimator) for _ in resamples.models]
+    for fitted, model in zip(models, resamples.models, strict=True):
+        fitted._state = Fit(table.schema, model, None, len(table), 0, 0.0)
+    return {
+        "inclusion_probabilities": summarize(estimator, table, resamples).inclusion_probabilities,
+        "n_terms": np.array([len(model.terms) for model in resamples.models]),
+        "models": models,
+        "n_bootstrap": len(models),
+    }
+
+
+def bootstrap_predict_additive(
+    models: Sequence[LibraryRegressor], X: Any, alpha: float = 0.1
+) -> dict[str, Any]:
+    """`mean`, `std`, `median`, `lower` and `upper` over the models, and `predictions`, with a row for each model."""
+    if len(models) == 0:
+        raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
+    first, ensemble = models[0], FormulaEnsemble(tuple(model.formula_ for model in models))
+    fitted = first._fit.schema, type(first).__name__
+    result = dict(zip(BAND, map_rows(band(ensemble, alpha), X, fitted, first.nan_policy, BAND), strict=True))
+    each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
+    return result | {
+        "predictions": np.stack(
+            [
+                getattr(part, "data", None) if hasattr(part, "dims") else getattr(part, "values", part)
+                for part in each
+            ]
+        )
+    }

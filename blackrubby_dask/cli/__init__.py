@@ -1,0 +1,92 @@
+"""The command line. Parsing imports nothing heavy, so that `--help` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+
+ESTIMATORS = ("blackrubby", "rubby", "symbolic", "stagewise", "backfitting", "recursive")
+_DATA = "a CSV or Parquet file, a folder of them, or a quoted glob"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"blackrubby-dask: error: {message}. See {self.prog} --help.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="blackrubby-dask",
+        description="Regression with formulas and a Fourier kernel, on data of any size.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    names = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+
+    fit = commands.add_parser("fit", help="fit a model, report its held-out score, and save it")
+    fit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    fit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    fit.add_argument("--out", required=True, metavar="MODEL", help="the JSON file to write")
+    fit.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
+    fit.add_argument(
+        "--param",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an estimator parameter; repeatable",
+    )
+    fit.add_argument("--columns", help="the inputs; default: all other columns", **names)  # type: ignore[arg-type]
+    fit.add_argument("--drop", help="columns to leave out", **names)  # type: ignore[arg-type]
+    fit.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
+    fit.add_argument(
+        "--holdout",
+        type=float,
+        default=0.1,
+        metavar="SHARE",
+        help="rows kept for the score; 0 fits all; default: %(default)s",
+    )
+
+    predict = commands.add_parser("predict", help="write a prediction for each row")
+    predict.add_argument("model", metavar="MODEL")
+    predict.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    predict.add_argument("--out", required=True, metavar="FILE", help="a .csv or .parquet file to write")
+    predict.add_argument(
+        "--interval",
+        type=float,
+        metavar="LEVEL",
+        help="add the bounds that hold this share of new rows, such as 0.9",
+    )
+    predict.add_argument("--keep", help="columns to copy to the output", **names)  # type: ignore[arg-type]
+
+    for command in (fit, predict):
+        command.add_argument(
+            "--nan-policy", choices=("raise", "omit"), help="omit: pass over rows with missing values"
+        )
+        command.add_argument(
+            "--scheduler", metavar="ADDRESS", help="a Dask scheduler; default: local threads"
+        )
+        command.add_argument(
+            "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of a CSV file, . or ,"
+        )
+        command.add_argument("--encoding", default="utf-8-sig", help="of a CSV file; default: UTF-8")
+
+    commands.add_parser("show", help="describe a saved model").add_argument("model", metavar="MODEL")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        from . import commands
+
+        getattr(commands, options.command)(options)
+    except KeyboardInterrupt:
+        print("blackrubby-dask: interrupted", file=sys.stderr)
+        return 130
+    except Exception as error:
+        message = " ".join(str(error).split()).replace('set nan_policy="omit"', "add --nan-policy omit")
+        print(f"blackrubby-dask: error: {message or type(error).__name__}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,30 @@
+"""Containers in, aligned blocks of rows out, and back. Only this package knows container types."""
+
+from . import progress
+from .blocks import Block, Buckets
+from .containers import map_rows, open_table, schema_of
+from .scheduling import concurrency, limit_jobs, one_blas_thread, raise_if_cancelled, run_each
+from .schema import Schema
+from .survey import Rows, Sample, Survey, subsample, survey
+from .table import Table
+
+__all__ = [
+    "Block",
+    "Buckets",
+    "Rows",
+    "Sample",
+    "Schema",
+    "Survey",
+    "Table",
+    "concurrency",
+    "limit_jobs",
+    "map_rows",
+    "one_blas_thread",
+    "open_table",
+    "progress",
+    "raise_if_cancelled",
+    "run_each",
+    "schema_of",
+    "subsample",
+    "survey",
+]

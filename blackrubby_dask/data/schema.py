@@ -1,0 +1,61 @@
+"""The names and types of the input columns."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from pandas.api.types import is_complex_dtype, is_numeric_dtype
+
+
+def name_of(label: Hashable) -> str:
+    return f"x{label}" if isinstance(label, Integral) else str(label)
+
+
+@dataclass(frozen=True)
+class Schema:
+    names: tuple[str, ...]
+    labelled: bool
+    """Whether the names came with the data, rather than from the columns' positions."""
+    dimension: str | None = None
+    """The dimension of an xarray `DataArray` that held the features."""
+
+    @classmethod
+    def of_width(cls, width: int) -> Self:
+        return cls(tuple(map(name_of, range(width))), labelled=False)
+
+    @classmethod
+    def of_labels(cls, labels: Iterable[Hashable], dimension: str | None = None) -> Self:
+        names = tuple(map(name_of, labels))
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
+        return cls(names, names != cls.of_width(len(names)).names, dimension)
+
+    def positions_in(self, other: "Schema", model: str) -> list[int] | None:
+        """Where new data keeps our columns, or `None` if it has exactly them, in order."""
+        if other.names == self.names:
+            return None
+        places = {name: position for position, name in enumerate(other.names)}
+        if other.labelled and all(name in places for name in self.names):
+            return [places[name] for name in self.names]
+        if self.labelled and other.labelled:
+            missing = [name for name in self.names if name not in places]
+            raise ValueError(f"X lacks columns that {model} was fitted on: {missing}.")
+        if len(other.names) != len(self.names):
+            raise ValueError(
+                f"X has {len(other.names)} features, but {model} is expecting {len(self.names)} features as "
+                "input. Reshape your data to one row for each observation."
+            )
+        return None
+
+
+def require_numbers(role: str, dtypes: Mapping[str, Any]) -> None:
+    """Refuses, by name, columns that are not real numbers."""
+    if any(map(is_complex_dtype, dtypes.values())):
+        raise ValueError(f"Complex data not supported: {role} has complex values.")
+    if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)]:
+        raise ValueError(
+            f"{role} has columns that are not numeric: {', '.join(others[:10])}. Drop them, or encode them as "
+            "numbers: one-hot for text and categories, elapsed time for dates."
+        )

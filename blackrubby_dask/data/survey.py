@@ -1,0 +1,162 @@
+"""The first pass: validates the rows, finds their ranges, and draws a sample."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import native
+from ..native import Array
+from .blocks import Block
+from .table import Table
+
+
+class Rows(NamedTuple):
+    """Rows in memory, with a weight for each."""
+
+    x: Array
+    y: Array
+    weights: Array
+
+    def take(self, rows: Array | slice) -> "Rows":
+        return Rows(self.x[rows], self.y[rows], self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A priority sample: rows in order of a uniform draw divided by their weight.
+
+    Every prefix is itself a sample, in which heavy rows are all but sure to appear.
+    """
+
+    rows: Rows
+    """With their own weights, as shares of the largest in the data."""
+    priorities: Array
+    """One more than there are rows: the last belongs to the first row that was left out."""
+
+    def __len__(self) -> int:
+        return len(self.rows.y)
+
+    @property
+    def total_weight(self) -> float:
+        """An unbiased estimate for all the data."""
+        return float(np.maximum(self.rows.weights, 1 / self.priorities[-1]).sum())
+
+    def head(self, count: int) -> Rows:
+        """The first rows, with weights of mean 1 that make them stand for all the data."""
+        rows = self.rows.take(slice(count))
+        weights = np.maximum(rows.weights, 1 / self.priorities[len(rows.y)])
+        # Rounding hides the last bits, which depend on the unit of the weights.
+        weights = np.maximum(weights / weights.max(), 1e-30).astype(np.float32).astype(np.float64)
+        return rows._replace(weights=weights / weights.mean())
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Only what no chunking can change: counts, extremes, and rows chosen by their position."""
+
+    count: int
+    omitted: int
+    ranges: Array
+    """The minima and maxima of the columns of X, then y, then the weights: shape (2, columns + 2)."""
+    sample: Sample
+
+    @property
+    def x_ranges(self) -> Array:
+        return self.ranges[:, :-2]
+
+    @property
+    def max_weight(self) -> float:
+        return float(self.ranges[1, -1])
+
+    @property
+    def mean_weight(self) -> float:
+        """As a share of the largest. It is estimated from the sample, so that chunks cannot change it."""
+        return min(self.sample.total_weight / self.count, 1.0) if self.is_weighted else 1.0
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.ranges[0, -1] < self.ranges[1, -1])
+
+
+class _Partial(NamedTuple):
+    kept: int
+    omitted: int
+    ranges: Array
+    block: Block
+    priorities: Array
+
+
+def _priorities(positions: Array, weights: Array | None, seed: int) -> Array:
+    uniform = ((native.hashes(positions, seed) >> np.uint64(11)).view(np.int64) + 1) * 2.0**-53
+    return uniform if weights is None else uniform / weights
+
+
+def _lowest(priorities: Array, size: int) -> Array | slice:
+    if len(priorities) <= size:
+        return slice(None)
+    return np.flatnonzero(priorities <= np.partition(priorities, size - 1)[size - 1])
+
+
+def _summarize(blocks: Iterable[Block], size: int, seed: int) -> _Partial:
+    parts = []
+    cutoff = np.inf
+    for block in blocks:
+        priorities = _priorities(block.positions, block.weights, seed)
+        hopeful = np.flatnonzero(priorities <= cutoff)
+        chosen = hopeful[_lowest(priorities[hopeful], size)]
+        if len(chosen) >= size:
+            cutoff = priorities[chosen].max()
+        weights = np.ones(min(len(block), 1)) if block.weights is None else block.weights
+        ranges = np.hstack([native.ranges(values) for values in (block.x, block.y, weights)])
+        parts.append(_Partial(len(block), block.omitted, ranges, block[chosen], priorities[chosen]))
+    return _merge(size, *parts)
+
+
+def _merge(size: int, *parts: _Partial) -> _Partial:
+    priorities = np.concatenate([part.priorities for part in parts])
+    chosen = _lowest(priorities, size)
+    low = reduce(np.minimum, [part.ranges[0] for part in parts])
+    high = reduce(np.maximum, [part.ranges[1] for part in parts])
+    return _Partial(
+        sum(part.kept for part in parts),
+        sum(part.omitted for part in parts),
+        np.array([low, high]),
+        Block.join([part.block for part in parts])[chosen],
+        priorities[chosen],
+    )
+
+
+def survey(table: Table, sample_rows: int, seed: int) -> Survey:
+    size = sample_rows + 1
+    count, omitted, ranges, block, priorities = table.reduce(
+        "survey", _summarize, partial(_merge, size), size, seed
+    )
+    if count == 0:
+        cause = "has non-finite values" if omitted else "has a sample_weight of zero"
+        raise ValueError(f"No rows are left to fit: every row {cause}.")
+    if count < size:
+        # Drawn again by rank, so that rows which were left out leave no trace at all.
+        block = block[np.argsort(block.positions)]
+        block = replace(block, positions=np.arange(count))
+        priorities = _priorities(block.positions, block.weights, seed)
+    order = np.argsort(priorities)
+    max_weight = ranges[1, -1]
+    weights = np.ones(len(block)) if block.weights is None else block.weights / max_weight
+    rows = Rows(block.x, block.y, weights).take(order[:sample_rows])
+    sample = Sample(rows, np.append(priorities[order] * max_weight, np.inf)[:size])
+    return Survey(count, omitted, ranges, sample)
+
+
+def subsample(table: Table, size: int, seed: int) -> Table:
+    """An in-memory table of at most `size` rows, whose weights stand for the rest and keep the data's mean."""
+    count, _, _, block, priorities = table.reduce(
+        "sample", _summarize, partial(_merge, size + 1), size + 1, seed
+    )
+    order = np.argsort(priorities)
+    block = block[order[:size]]
+    if block.weights is not None and count > size:
+        block = replace(block, weights=np.maximum(block.weights, 1 / priorities[order[size]]) * size / count)
+    return table.holding(block[np.argsort(block.positions)])

@@ -1,0 +1,156 @@
+"""X, y and weights, aligned by position, and the one way to make a pass over them."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+from dask.task_spec import TaskRef
+
+from ..native import Array
+from .blocks import Block, Buckets, Cut, Reader, Span
+from .scheduling import Graph, Plan
+from .schema import Schema
+
+T = TypeVar("T")
+
+_TASK_CELLS = 2**22
+_BLOCK_CELLS = 2**18
+_TITLES = {"y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One input as consecutive runs of rows: each an in-memory object, or a reference into a graph."""
+
+    items: Sequence[Any]
+    lengths: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: Schema
+    inputs: Mapping[str, Pieces]
+    sources: Graph
+    reader: Reader
+
+    def __post_init__(self) -> None:
+        for role, pieces in self.inputs.items():
+            if sum(pieces.lengths) != len(self):
+                raise ValueError(
+                    f"X has {len(self)} rows, but {_TITLES[role]} has {sum(pieces.lengths)}: "
+                    "they have inconsistent numbers of samples."
+                )
+        if len(self) == 0:
+            raise ValueError("X has no rows: 0 sample(s), while a minimum of 1 is required.")
+
+    def __len__(self) -> int:
+        """The number of rows, before any are left out."""
+        return sum(self.inputs["x"].lengths)
+
+    @property
+    def in_memory(self) -> bool:
+        return not self.sources
+
+    @property
+    def extent(self) -> int:
+        """One more than the largest position."""
+        positions = self.inputs.get("positions")
+        return int(positions.items[0].max()) + 1 if positions and self.in_memory else len(self)
+
+    def resampled(self, buckets: Buckets, counts: Array) -> "Table":
+        """The same rows, each read as often as its bucket is drawn."""
+        return replace(self, reader=replace(self.reader, resample=(buckets, counts)))
+
+    def collect(self) -> Block:
+        """All the usable rows, in memory."""
+        return Block.join(self.reduce("collect", list, operator.add))
+
+    def gathered(self) -> "Table":
+        """The same table, held in memory."""
+        return self if self.in_memory else self.holding(self.collect())
+
+    def holding(self, block: Block) -> "Table":
+        """A table of these rows alone. They keep their positions."""
+        columns = {
+            "x": block.x,
+            "y": block.y,
+            "weights": block.weights,
+            "groups": block.groups,
+            "positions": block.positions,
+        }
+        inputs = {
+            role: Pieces([values], [len(block)]) for role, values in columns.items() if values is not None
+        }
+        return Table(self.schema, inputs, {}, self.reader)
+
+    def reduce(
+        self,
+        label: str,
+        summarize: Callable[..., T],
+        merge: Callable[[T, T], T],
+        *shared: object,
+        task_rows: int | None = None,
+        block_rows: int | None = None,
+    ) -> T:
+        """One pass: `summarize(blocks, *shared)` for each task's rows, merged pairwise in row order.
+
+        The tree depends on the chunks alone, so no scheduler can change a bit of the result. Work that
+        is heavy for each row sets `task_rows`; other work on in-memory data stays in this process.
+        """
+        width = len(self.schema.names) + 2
+        plan = Plan(label, self.sources)
+        common = [plan.share(value) for value in (self.reader, shared)]
+        rows_per_block = block_rows or max(1024, _BLOCK_CELLS // width)
+        rows_per_task = min(task_rows or _TASK_CELLS, max(4096, _TASK_CELLS // width))
+        level = [
+            plan.add(_summarize, summarize, span, rows_per_block, *common, *pieces)
+            for span, pieces in self._spans(rows_per_task)
+        ]
+        while len(level) > 1:
+            merged = [
+                plan.add(merge, a, b, suffix="-merge") for a, b in zip(level[::2], level[1::2], strict=False)
+            ]
+            level = merged + level[2 * len(merged) :]
+        return plan.compute(level, local=self.in_memory and task_rows is None)[0]
+
+    def _spans(self, task_rows: int) -> Iterator[tuple[Span, list[Any]]]:
+        edges = {role: [0, *accumulate(pieces.lengths)] for role, pieces in self.inputs.items()}
+        for start, stop in pairwise(_task_edges(edges["x"], task_rows)):
+            items: list[Any] = []
+            cuts: dict[str, list[Cut]] = {role: [] for role in self.inputs}
+            for role, pieces in self.inputs.items():
+                for index in range(bisect_right(edges[role], start) - 1, bisect_right(edges[role], stop - 1)):
+                    item, length, first = pieces.items[index], pieces.lengths[index], edges[role][index]
+                    low, high = max(start - first, 0), min(stop - first, length)
+                    if not isinstance(item, TaskRef):
+                        # A task carries only its own rows of in-memory data.
+                        item, length, low, high = (
+                            getattr(item, "iloc", item)[low:high],
+                            high - low,
+                            0,
+                            high - low,
+                        )
+                    if high > low:
+                        cuts[role].append(Cut(len(items), low, high, length))
+                        items.append(item)
+            yield Span(start, cuts), items
+
+
+def _task_edges(piece_edges: Sequence[int], task_rows: int) -> list[int]:
+    """Joins small pieces and splits large ones, so that each task has about `task_rows` rows."""
+    edges = [0]
+    for edge in piece_edges[1:]:
+        start, rows = edges[-1], edge - edges[-1]
+        if 2 * rows > task_rows or (edge == piece_edges[-1] and rows > 0):
+            parts = -(-rows // task_rows)
+            edges += [start + rows * part // parts for part in range(1, parts + 1)]
+    return edges
+
+
+def _summarize(
+    summarize: Callable[..., T], span: Span, block_rows: int, reader: Reader, shared: tuple, *pieces: Any
+) -> T:
+    return summarize(reader.blocks(span, pieces, block_rows), *shared)

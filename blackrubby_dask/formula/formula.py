@@ -1,0 +1,89 @@
+"""The expression type that every estimator uses."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..native import Array, Program, Programs
+from . import infix
+from .tree import size_of
+
+MAX_TOKENS = 100_000
+
+
+@dataclass(frozen=True, repr=False)
+class Formula:
+    """An immutable expression over named columns. Every operator has its ordinary meaning.
+
+    `str(formula)` is infix text with every digit, in which unusual names stand in backticks.
+    """
+
+    program: Program
+    names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.program) > MAX_TOKENS:
+            raise ValueError(f"The formula has {len(self.program):,} tokens; the limit is {MAX_TOKENS:,}.")
+        if not all(math.isfinite(token.value) for token in self.program):
+            raise ValueError("A formula's numbers must be finite.")
+
+    @cached_property
+    def _packed(self) -> Programs:
+        return Programs.pack([self.program])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"program": self.program, "names": self.names}
+
+    @property
+    def size(self) -> int:
+        """The number of operators, variables and constants. A square, cube or root is one operator."""
+        return size_of(self.program)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of the columns in use."""
+        return tuple(self.names[i] for i in sorted({t.column for t in self.program if t.op == "variable"}))
+
+    def evaluate(self, X: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
+        """The value for each row of an in-memory array or frame, in `float64` or `float32`."""
+        if not isinstance(X, np.ndarray) and set(self.names) <= set(getattr(X, "columns", ())):
+            X = X[list(self.names)]  # type: ignore[index, call-overload]
+        x = np.asarray(X, dtype)
+        if x.ndim == 1 and len(self.names) == 1:
+            x = x[:, None]
+        if x.ndim != 2 or x.shape[1] != len(self.names):
+            raise ValueError(f"Expected rows of {len(self.names)} columns, not an array of shape {x.shape}.")
+        return self._packed.evaluate(x, dtype)[:, 0]
+
+    __call__ = evaluate
+
+    def to_text(self, digits: int | None = None) -> str:
+        """Infix text, with numbers cut to `digits` significant digits if given."""
+        return infix.to_text(self.program, self.names, digits)
+
+    def to_python(self) -> str:
+        """The source of a NumPy function `formula`, with one argument for each column."""
+        return infix.to_python(self.program, self.names)
+
+    def to_sympy(self) -> Any:
+        from .symbolic import to_sympy
+
+        return to_sympy(self.program, self.names)
+
+    def to_latex(self, digits: int | None = None) -> str:
+        from .symbolic import to_latex
+
+        return to_latex(self.program, self.names, digits)
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        return f"Formula({self.to_text()!r})"
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {self.to_latex(digits=5)}$"

@@ -1,0 +1,81 @@
+"""One population of the genetic search."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .library import Array, call, ffi, lib, readable, table
+from .programs import Programs
+
+# Both are in the order of their bits in the core.
+OPERATORS = (
+    *("+", "-", "*", "/", "pow", "sqrt", "square", "cube"),
+    *("abs", "exp", "log", "sin", "cos", "tanh", "asin", "acos", "atan"),
+)
+TECHNIQUES = (
+    "cube_operators",
+    "tree_search",
+    "edits",
+    "grafts",
+    "regrowth",
+    "relaxation",
+    "tidying",
+    "niches",
+)
+_HALL_CAPACITY = 160
+
+Table = tuple[Array, Array, Array]
+"""Inputs, targets and weights."""
+
+
+class Hall(NamedTuple):
+    """Formulas that beat all cheaper ones, cheapest first, with their normalised squared errors."""
+
+    programs: Programs
+    losses: Array
+    costs: Array
+
+
+def _mask(chosen: Collection[str], names: tuple[str, ...]) -> int:
+    return sum(1 << bit for bit, name in enumerate(names) if name in chosen)
+
+
+class Island:
+    """A context manager over the core's island; `settings` are the fields of `br_settings`."""
+
+    def __init__(
+        self,
+        rows: Table,
+        probe: Table,
+        variables: Array,
+        operators: Collection[str],
+        techniques: Collection[str],
+        **settings: float,
+    ) -> None:
+        settings |= {"operators": _mask(operators, OPERATORS), "techniques": _mask(techniques, TECHNIQUES)}
+        out, pool = ffi.new("br_island **"), readable(variables, np.uint32)
+        with table(*rows) as all_rows, table(*probe) as probe_rows:
+            call(lib.br_island_create, ffi.new("br_settings *", settings), all_rows, probe_rows, pool, out)
+        self._handle = out[0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        handle, self._handle = self._handle, None
+        call(lib.br_island_destroy, handle)
+
+    def offer(self, programs: Programs, *, breeds: bool) -> None:
+        call(lib.br_island_offer, self._handle, programs.describe(), breeds)
+
+    def advance(self, offspring: int) -> None:
+        call(lib.br_island_advance, self._handle, offspring)
+
+    def hall(self) -> Hall:
+        programs = Programs.room(_HALL_CAPACITY)
+        losses, costs = np.empty(_HALL_CAPACITY), np.empty(_HALL_CAPACITY, np.uint32)
+        out = programs.describe()
+        buffers = ffi.from_buffer("double[]", losses), ffi.from_buffer("uint32_t[]", costs)
+        call(lib.br_island_hall, self._handle, out, *buffers)
+        return Hall(programs.head(out.count), losses[: out.count], costs[: out.count])

@@ -1,0 +1,55 @@
+"""The array kernels. `blackrubby.h` states what each computes."""
+
+import numpy as np
+
+from .library import Array, call, lib, readable
+
+RESOLUTION = 2048
+"""Rounded features are multiples of its reciprocal."""
+
+
+def _optional(weights: Array | None) -> Array | None:
+    return None if weights is None else readable(weights)
+
+
+def ranges(x: Array) -> Array:
+    """The columns' minima and maxima, shape (2, columns). A column with a NaN gets NaN."""
+    out = np.empty((2, x.shape[1] if x.ndim == 2 else 1))
+    call(lib.br_ranges, readable(x), out)
+    return out
+
+
+def hashes(values: Array, seed: int) -> Array:
+    """A seeded, one-to-one hash of each integer, as `uint64`."""
+    out = values.astype(np.uint64)
+    call(lib.br_hash, seed % 2**64, out)
+    return out
+
+
+def warp(knots: Array, levels: Array, x: Array) -> Array:
+    out = np.empty(x.shape, order="F")
+    call(lib.br_warp, readable(knots), readable(levels), readable(x), out)
+    return out
+
+
+def features(frequencies: Array, x: Array, weights: Array | None = None, *, rounded: bool) -> Array:
+    """Alternating cosines and sines, shape (rows, 2 pairs); `float32` if rounded."""
+    out = np.empty((len(x), 2 * len(frequencies)), np.float32 if rounded else np.float64)
+    call(lib.br_features, readable(frequencies), readable(x), _optional(weights), rounded, out)
+    return out
+
+
+def accumulate(
+    gram: Array, frequencies: Array, x: Array, dense: Array, weights: Array | None, *, rounded: bool
+) -> None:
+    """Adds the Gram matrix of [features | dense] to the lower triangle of `gram`."""
+    if gram.dtype != np.float64 or not gram.flags.carray:
+        raise ValueError("The Gram matrix must be a writable, C-contiguous float64 array.")
+    inputs = readable(frequencies), readable(x), readable(dense), _optional(weights)
+    call(lib.br_accumulate, *inputs, rounded, gram)
+
+
+def predict_waves(frequencies: Array, waves: Array, x: Array) -> Array:
+    out = np.empty(len(x))
+    call(lib.br_predict, readable(frequencies), readable(waves), readable(x), out)
+    return out

@@ -1,0 +1,78 @@
+"""Loads the build for this processor, and describes arrays to it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cffi
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+_FOLDER = Path(__file__).parent / "lib"
+ffi = cffi.FFI()
+ffi.cdef((_FOLDER / "blackrubby.h").read_text())
+
+
+def enum_names(name: str) -> list[str]:
+    return [member.removeprefix("BR_").lower() for _, member in sorted(ffi.typeof(name).elements.items())]
+
+
+def _open(level: str) -> Any:
+    return ffi.dlopen(str(next(_FOLDER.glob(f"*blackrubby_{level}.*"))))
+
+
+def _choose_level() -> str:
+    usable = enum_names("br_level")[: _baseline.br_best_level() + 1]
+    level = os.environ.get("BLACKRUBBY_KERNELS") or usable[-1]
+    if level not in usable:
+        raise RuntimeError(f"BLACKRUBBY_KERNELS is {level!r}, but this processor runs only {usable}.")
+    return level
+
+
+_baseline = _open("baseline")
+kernel_level = _choose_level()
+lib = _open(kernel_level)
+
+
+def check(status: int) -> None:
+    if status == lib.BR_OK:
+        return
+    if status == lib.BR_OUT_OF_MEMORY:
+        raise MemoryError("The native core could not allocate its scratch space.")
+    raise ValueError(f"The native core refused a call: {enum_names('br_status')[status].replace('_', ' ')}.")
+
+
+def describe(array: Array) -> Any:
+    """A `br_matrix` over a vector or matrix, which the caller keeps alive."""
+    shape = array.shape if array.ndim == 2 else (*array.shape, 1)
+    strides = [stride // array.itemsize for stride in array.strides] + [1]
+    return ffi.new("br_matrix *", (ffi.cast("void *", array.ctypes.data), *shape, *strides[:2]))
+
+
+@contextmanager
+def table(x: Array, y: Array, weights: Array | None) -> Iterator[Any]:
+    """A `br_table`, valid within the block."""
+    arrays = [readable(array) for array in (x, y, weights) if array is not None]
+    matrices = [describe(array) for array in arrays]
+    yield ffi.new("br_table *", matrices)
+
+
+def readable(array: Array, dtype: DTypeLike = np.float64) -> Array:
+    """`array` itself if the core can read it in place, or else a copy."""
+    array = np.asarray(array, dtype=dtype)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"Expected a vector or a matrix, not an array of shape {array.shape}.")
+    return array if array.flags.aligned and min(array.strides) >= 0 else array.copy()
+
+
+def call(function: Any, *arguments: Any) -> None:
+    """Calls the core with each array as a `br_matrix`, and `None` as a null pointer."""
+    check(
+        function(
+            *[describe(a) if isinstance(a, np.ndarray) else ffi.NULL if a is None else a for a in arguments]
+        )
+    )

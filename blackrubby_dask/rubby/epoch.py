@@ -1,0 +1,110 @@
+"""One life of an island: a fresh population on a fresh probe, with the hall of fame carried over."""
+
+import os
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import native
+from ..data import Rows, raise_if_cancelled
+from ..native import Array, Hall, Island, Programs
+
+T = lambda k, d: float(os.environ.get(k, d))
+NATS_PER_COST = 2.3
+"""What one unit of the core's formula cost adds to a description."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    population: int
+    generations: int
+    islands: int
+    turns: int = 26
+    max_size: int = 60
+    operators: Collection[str] = native.OPERATORS
+    techniques: Collection[str] = native.TECHNIQUES
+
+
+def loss_floor(y: Array) -> float:
+    """The normalised squared error that rounding alone explains."""
+    magnitude = np.abs(y).max()
+    variance = np.var(y / magnitude) if magnitude else 0.0
+    return float(min(1e-24 + 1e-30 / variance, 1)) if variance else 1.0
+
+
+def description_length(loss: Array, cost: Array, rows: float) -> Array:
+    """The nats that it takes to state a formula and then its errors."""
+    return rows / 2 * np.log(loss) + NATS_PER_COST * cost
+
+
+def _draw_probe(rows: Rows, best_loss: float, rng: np.random.Generator) -> Rows:
+    """A few rows for candidates to compete on. Noise needs more of them than exact data."""
+    size = rng.choice([64, 128, 256], p=[T("P64", 0.5), T("P128", 0.35), 1 - T("P64", 0.5) - T("P128", 0.35)])
+    probe = rows.take(rng.permutation(len(rows.y))[:size])
+    if rng.random() < T("REL", 0.5):
+        # Relative errors keep a few huge targets from hiding the rest, as far as the noise allows.
+        magnitudes = np.abs(probe.y) / (np.abs(probe.y).max() or 1)
+        cushion = (
+            np.median(magnitudes)
+            + T("CUSH", 10) * np.sqrt(best_loss) * magnitudes.std() * rng.random()
+            + 1e-9
+        )
+        probe = probe._replace(weights=probe.weights / (magnitudes + cushion) ** 2)
+    return probe
+
+
+def _draw_variables(rows: Rows, hall: Hall | None, rng: np.random.Generator) -> Array:
+    """The columns to build from. Half the time, those that good formulas use get most of the draws."""
+    varying = np.flatnonzero(np.ptp(rows.x, axis=0) > 0)
+    if len(varying) == 0:
+        return np.zeros(1, np.uint32)
+    if hall is None or rng.random() < 0.5:
+        return varying
+    best = description_length(hall.losses, hall.costs, len(rows.y)).argmin()
+    used = np.unique([t.column for t in hall.programs.unpack()[best] if t.op == "variable"]).astype(np.intp)
+    return np.concatenate([varying, np.repeat(used, 1 + 4 * len(varying) // max(len(used), 1))])
+
+
+def run_epoch(
+    rows: Rows,
+    settings: Settings,
+    known: Hall | None,
+    initial: Programs,
+    generations: int,
+    deadline: float,
+    rng: np.random.Generator,
+) -> tuple[Hall, int]:
+    """The new hall of fame, and how many offspring were bred."""
+    floor = loss_floor(rows.y)
+    probe = _draw_probe(rows, 1e-4 if known is None else known.losses[-1], rng)
+    offspring = 0
+    with Island(
+        rows,
+        probe,
+        _draw_variables(rows, known, rng),
+        settings.operators,
+        settings.techniques,
+        seed=int(rng.integers(2**63)),
+        loss_floor=floor,
+        population=settings.population,
+        turns=settings.turns,
+        max_size=settings.max_size,
+        library_size=int(T("LIB", 4096)) * 64 // max(len(probe.y), 64),
+    ) as island:
+        if known is not None:
+            island.offer(known.programs, breeds=False)
+            if rng.random() < T("IMM", 0.3):
+                island.offer(known.programs, breeds=True)
+        island.offer(initial, breeds=True)
+        stop = generations * settings.population
+        while offspring < stop and time.monotonic() < deadline:
+            raise_if_cancelled()
+            step = min(128, stop - offspring)
+            island.advance(step)
+            offspring += step
+            if island.hall().losses[-1] <= floor:
+                # A little longer, in case the exact formula has a shorter form.
+                stop = min(stop, offspring + 512, 2 * offspring)
+        return island.hall(), offspring

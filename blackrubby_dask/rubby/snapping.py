@@ -1,0 +1,53 @@
+"""Gives fitted numbers short names where the data supports them."""
+
+import math
+
+import numpy as np
+
+from ..formula.numbers import named_numbers
+from ..native import Array
+
+
+def snap(values: Array, covariance: Array) -> Array:
+    """Fixes one number at a time, the best determined first, and moves the rest to compensate."""
+    values, covariance = values.copy(), covariance.copy()
+    fixed = values.copy()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        order = np.argsort(np.diag(covariance) / values**2).tolist()
+    # Names first: rounding a number that has none would only blur the evidence for the others.
+    for propose in (_named, _rounded):
+        for k in list(order):
+            variance = covariance[k, k]
+            target = propose(float(values[k]), math.sqrt(max(variance, 0)) + 4e-16 * abs(values[k]))
+            if target is None:
+                continue
+            if variance > 0:
+                coupling = covariance[k] / variance
+                values += coupling * (target - values[k])
+                covariance -= np.outer(coupling, covariance[k])
+            fixed[k] = target
+            order.remove(k)
+    return fixed
+
+
+def _named(value: float, error: float) -> float | None:
+    """The named number that is clearly likelier than an arbitrary one, if there is one."""
+    if value == 0:
+        return None
+    numbers, surprises = named_numbers()
+    low, high = numbers.searchsorted([abs(value) - 4 * error, abs(value) + 4 * error])
+    if low == high:
+        return None
+    nats = surprises[low:high] + ((numbers[low:high] - abs(value)) / error) ** 2 / 2
+    best = int(nats.argmin())
+    return (
+        math.copysign(numbers[low + best], value) if nats[best] < math.log(abs(value) / error) + 0.5 else None
+    )
+
+
+def _rounded(value: float, error: float) -> float:
+    """The shortest decimal that is too near to matter."""
+    for digits in range(1, 17):
+        if abs((short := float(f"{value:.{digits}g}")) - value) <= 0.2 * error:
+            return short
+    return value

@@ -1,0 +1,81 @@
+"""Every estimator, on degenerate and badly scaled data."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from helpers import QUICK, quick_fused, wavy
+
+X, y = wavy(400)
+ESTIMATORS = QUICK | {"learned": lambda **parameters: quick_fused(bandwidth=0, **parameters)}
+
+
+@pytest.fixture(params=ESTIMATORS)
+def make(request):
+    return ESTIMATORS[request.param]
+
+
+@pytest.mark.parametrize("level", [0.0, 7.25, -1e20])
+def test_a_constant_target(make, level):
+    model = make().fit(X, np.full(400, level))
+    np.testing.assert_allclose(model.predict(3 * X), level, rtol=1e-12, atol=1e-12)
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
+def test_constant_and_duplicated_columns(make):
+    padded = np.column_stack([X, X[:, 0], np.full(400, 3.0)])
+    assert make().fit(padded, y).score(padded, y) > 0.85
+    np.testing.assert_allclose(make().fit(padded[:, 4:], y).predict(padded[:5, 4:]), y.mean(), atol=0.1)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 3), (2, 3), (3, 3), (25, 60)])
+def test_few_rows(make, rows, columns):
+    inputs, target = wavy(rows, columns)
+    model = make().fit(inputs, target)
+    assert np.abs(model.predict(inputs) - target).max() <= np.ptp(target) + 1e-9
+    assert np.median(np.abs(model.predict(wavy(50, columns, seed=1)[0]))) < 5
+    assert np.isfinite(model.predict_interval(inputs)).all()
+
+
+@pytest.mark.parametrize(
+    ("x_scale", "y_scale", "y_shift"), [(1e20, 1e-20, 0), (1e-20, 1e20, 0), (1, 1, 1e9), (1, -3, 5)]
+)
+def test_units_do_not_matter(make, x_scale, y_scale, y_shift):
+    new = wavy(500, seed=1)
+    baseline = 1 - make().fit(X, y).score(*new)
+    model = make().fit(X * x_scale, y * y_scale + y_shift)
+    assert 1 - model.score(new[0] * x_scale, new[1] * y_scale + y_shift) < 2 * baseline
+
+
+def test_float32_rows_with_a_large_offset(make):
+    rng = np.random.default_rng(0)
+    inputs = (1e4 + rng.random((300_000, 2))).astype(np.float32)
+    target = (3 * (inputs[:, 0] - 1e4) + 5e3).astype(np.float32)
+    lazy = da.from_array(inputs, (70_000, 2)), da.from_array(target, 70_000)
+    assert make().fit(*lazy).score(*lazy) > 0.9999
+
+
+def test_the_unit_of_the_weights_and_rows_of_zero_weight_change_nothing(make, rng):
+    weights = rng.uniform(0.1, 3, 400)
+    expected = make().fit(X, y, weights).predict(X)
+    np.testing.assert_allclose(make().fit(X, y, weights * 3.7e9).predict(X), expected, atol=1e-6)
+    junk = (
+        np.vstack([np.full((50, 3), 1e9), X]),
+        np.append(np.full(50, np.nan), y),
+        np.append(np.zeros(50), weights),
+    )
+    np.testing.assert_allclose(make().fit(*junk).predict(X), expected, atol=1e-6)
+
+
+def test_widely_spread_weights_follow_the_heavy_rows(make, rng):
+    inputs, target = wavy(40_000)
+    is_heavy = rng.random(40_000) < 0.01
+    assert (
+        make().fit(inputs, np.where(is_heavy, target, -target), np.where(is_heavy, 1e11, 1e-6)).score(X, y)
+        > 0.85
+    )
+
+
+@pytest.mark.parametrize(("weight", "message"), [(-1, "negative"), (0, "zero"), (np.nan, "non-finite")])
+def test_impossible_weights(make, weight, message):
+    with pytest.raises(ValueError, match=message):
+        make().fit(X, y, np.full(400, weight))

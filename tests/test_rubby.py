@@ -1,0 +1,101 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from helpers import quick_rubby, wavy
+from scipy.optimize import curve_fit
+
+from blackrubby_dask import RubbyRegressor
+
+m, v, c = sympy.symbols("m v c")
+
+
+def sample(law, rows=500, noise=0.0):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform([1, 1, 3], [5, 2, 10], (rows, 3)), columns=["m", "v", "c"])
+    y = sympy.lambdify([m, v, c], law)(X.m, X.v, X.c)
+    return X, y + noise * y.std() * rng.standard_normal(rows)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        m * v**2 / 2,
+        m / sympy.sqrt(1 - v**2 / c**2),
+        m / (4 * sympy.pi * c**2),
+        m * sympy.cos(v * c) - 3 * v,
+        m**v,
+        sympy.tanh(m / c),
+    ],
+    ids=str,
+)
+def test_exact_laws_come_back_with_exact_constants(law):
+    model = RubbyRegressor().fit(*sample(law))
+    found = model.to_sympy()
+    assert not found.atoms(sympy.Float) and sympy.count_ops(found) <= sympy.count_ops(law) + 2
+    point = {m: sympy.Rational(7, 3), v: sympy.Rational(5, 7), c: 11}
+    assert abs((found - law).subs(point).evalf(40)) < 1e-30
+    assert model.n_candidates_ < 4 * 200 * 128 / 2
+
+
+def test_noise_is_not_fitted():
+    assert RubbyRegressor(generations=30).fit(*sample(m * v**2 / 2, noise=0.05)).to_sympy() == m * v**2 / 2
+    X, _ = wavy(300)
+    assert quick_rubby().fit(X, np.random.default_rng(1).standard_normal(300)).formula_.variables == ()
+
+
+def test_the_front_improves_with_size_and_any_member_can_predict():
+    X, y = wavy(400)
+    model = quick_rubby().fit(X, y)
+    front = model.pareto_front_
+    assert (np.diff(front["size"]) > 0).all() and (np.diff(front["loss"]) < 0).all()
+    assert front.loc[front["chosen"], "formula"].item() == model.formula_
+    for index, row in front.iterrows():
+        np.testing.assert_array_equal(model.select(index).predict(X), row["formula"].evaluate(X))
+        assert row["loss"] == pytest.approx(1 - model.score(X, y), rel=1e-3)
+
+
+def test_operators_and_size_can_be_restricted():
+    model = quick_rubby(operators=["+", "*", "tanh"], max_size=11).fit(*wavy(300))
+    for formula in model.pareto_front_["formula"]:
+        expression = formula.to_sympy()
+        assert formula.size <= 11 and {type(f) for f in expression.atoms(sympy.Function)} <= {sympy.tanh}
+        assert all(
+            power.exp.is_Integer and power.exp > 0
+            for power in expression.atoms(sympy.Pow)
+            if power.free_symbols
+        )
+
+
+@pytest.mark.parametrize(
+    "guess",
+    ["m * sin(3.1 * v * c + exp(m/2))", m * sympy.sin(3.1 * v * c + sympy.exp(m / 2))],
+    ids=["text", "sympy"],
+)
+def test_an_initial_formula_is_tuned(guess):
+    X, y = sample(2 * m * sympy.sin(3.11 * v * c + sympy.exp(m / 2)))
+    assert quick_rubby(generations=1, initial_formulas=[guess]).fit(X, y).score(X, y) > 1 - 1e-15
+    with pytest.raises(ValueError, match="'w', which is not a column"):
+        quick_rubby(initial_formulas=["w + 1"]).fit(X, y)
+
+
+def test_constants_are_fitted_on_all_rows(rng):
+    x, weights = rng.uniform(0, 3, 400_000), rng.uniform(0.5, 2, 400_000)
+    y = 2.003 * np.exp(-0.7321 * x) + 0.05 * rng.standard_normal(400_000)
+    best, covariance = curve_fit(lambda x, a, b: a * np.exp(b * x), x, y, [2, -0.7], weights**-0.5)
+    model = quick_rubby().fit(da.from_array(x, 90_000), da.from_array(y, 90_000), weights)
+    at_zero, at_one = model.predict([0.0, 1.0])
+    assert (np.abs([at_zero, np.log(at_one / at_zero)] - best) < 0.6 * np.sqrt(np.diag(covariance))).all()
+
+
+def test_a_formula_that_fails_on_a_row_outside_the_sample_loses(rng):
+    x = rng.uniform(1, 9, 100_000)
+    y = np.log(x)
+    x[77_777], y[77_777] = -1, 0
+    assert np.isfinite(quick_rubby().fit(x, y).predict(x)).all()
+
+
+def test_a_time_limit_replaces_the_generations():
+    model = RubbyRegressor(0.3, generations=10**9, n_jobs=1).fit(*wavy(300))
+    assert 0 < model.n_candidates_ < 10**7

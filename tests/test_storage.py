@@ -1,0 +1,119 @@
+import copy
+import hashlib
+import json
+import pickle
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from helpers import QUICK, quick_fused, quick_rubby, wavy
+
+from blackrubby_dask import BootstrapResult, RubbyRegressor, bootstrap, load
+from blackrubby_dask.additive import QuantileLoss, StagewiseSymbolicRegressor
+
+SAVED = Path(__file__).parent / "saved"
+X, y = wavy(60)
+FRAME = pd.DataFrame(X, columns=["a", "b c", "d"])
+KINDS = {name: lambda make=make: make().fit(FRAME, y) for name, make in QUICK.items()} | {
+    "learned": lambda: quick_fused(bandwidth=0).fit(FRAME, y),
+    "seeded": lambda: quick_rubby(initial_formulas=[sympy.Symbol("a") ** 2], operators={"*", "+"}).fit(
+        FRAME, y
+    ),
+    "quantile": lambda: StagewiseSymbolicRegressor(loss=QuantileLoss(0.7)).fit(FRAME, y),
+    "bootstrap_fused": lambda: bootstrap(quick_fused(), FRAME, y, 3, 0),
+    "bootstrap_stagewise": lambda: bootstrap(StagewiseSymbolicRegressor(), FRAME, y, 3, 0),
+}
+
+
+def outputs(model):
+    if isinstance(model, BootstrapResult):
+        return np.array(list(model.predict(FRAME[:5]).values()))
+    return np.array([model.predict(FRAME[:5]), *model.predict_interval(FRAME[:5])])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_saving_and_pickling_change_no_bit(kind):
+    model = KINDS[kind]()
+    model.save("memory://models/model.json")
+    for restored in (type(model).load("memory://models/model.json"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(outputs(restored), outputs(model))
+        assert kind == "seeded" or str(restored) == str(model)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("v*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_files_from_every_release_still_open(path):
+    """These files are never regenerated. A new format version adds a folder."""
+    np.testing.assert_allclose(
+        outputs(load(path)), np.loadtxt(path.with_suffix(".txt")), rtol=1e-9, atol=1e-9
+    )
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text("old")
+    with (
+        mock.patch("fsspec.implementations.local.LocalFileOpener.write", side_effect=OSError("full")),
+        pytest.raises(OSError),
+    ):
+        KINDS["sparse"]().save(path)
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_damage_newer_versions_and_other_classes_are_named(tmp_path):
+    path = tmp_path / "model.json"
+    KINDS["sparse"]().save(path)
+    text = path.read_text()
+    with pytest.raises(ValueError, match="holds a SymbolicRegressor"):
+        RubbyRegressor.load(path)
+    edits = [
+        (text[:-9], "damaged"),
+        (text.replace('"rows": 60', '"rows": 61'), "checksum"),
+        ("[" * 10**6, "damaged"),
+    ]
+    for edited, message in [*edits, (text.replace('"format_version": 1', '"format_version": 2'), "newer")]:
+        path.write_text(edited)
+        with pytest.raises(ValueError, match=message):
+            load(path)
+
+
+@pytest.mark.parametrize("kind", ["learned", "rubby", "stagewise", "bootstrap_fused"])
+def test_fuzzed_files_with_a_valid_checksum_load_or_are_refused(rng, tmp_path, kind):
+    path, refused = tmp_path / "model.json", 0
+    KINDS[kind]().save(path)
+    original = json.loads(path.read_text())
+    junk = [
+        None,
+        -1,
+        2**62,
+        1e300,
+        "os.system",
+        [],
+        {},
+        [2**40, 2**40],
+        {"type": "estimator"},
+        "variable",
+        [[]],
+    ]
+    for _ in range(150):
+        document = copy.deepcopy(original)
+        parent, key = document, "content"
+        while (
+            isinstance(parent[key], dict | list) and parent[key] and (key == "content" or rng.random() < 0.9)
+        ):
+            parent = parent[key]
+            key = list(parent if isinstance(parent, dict) else range(len(parent)))[rng.integers(len(parent))]
+        parent[key] = junk[rng.integers(len(junk))]
+        document["sha256"] = hashlib.sha256(
+            json.dumps(document["content"], sort_keys=True).encode()
+        ).hexdigest()
+        path.write_text(json.dumps(document))
+        try:
+            load(path)
+        except ValueError:
+            refused += 1
+    assert refused > 30
