@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from . import parameters
+from . import cross_fitting, parameters
 from .data import Block, Schema, Survey, Table, map_rows, one_blas_thread, open_table, progress
 from .intervals import Calibration
 from .native import Array
@@ -47,7 +47,7 @@ class Fit:
     seconds: float
 
 
-Learned = tuple[Any, Calibration | None, Survey]
+Learned = tuple[Any, Calibration, Survey]
 
 
 class Saveable:
@@ -76,6 +76,13 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
         """Checks the parameters, before any data is read, and returns the function that fits a table."""
         raise NotImplementedError
 
+    def _rehearsal(self) -> Callable[[Table], Learned]:
+        """A learner that makes the same kinds of choice, if it can, with less effort."""
+        return self._learner()
+
+    def _varied(self, **changes: Any) -> Self:
+        return type(self)(**self.get_params(deep=False) | changes)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits NumPy, pandas, Dask or xarray data. Rows are paired by position; grids, by dimension."""
         started = time.monotonic()
@@ -83,6 +90,7 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
         with progress.reporting(), one_blas_thread:
             table = self._open(X, y, sample_weight)
             model, calibration, survey = learn(table)
+            calibration = cross_fitting.widen(calibration, self._rehearsal, table, survey)
         self._state = Fit(
             table.schema, model, calibration, survey.count, survey.omitted, time.monotonic() - started
         )

@@ -130,6 +130,13 @@ class BlackRubbyRegressor(Regressor):
         solve_rows = parameters.whole("solve_rows", self.solve_rows, -1)
         return _Learner(options, search if is_searching else None, solve_rows)
 
+    def _rehearsal(self) -> Callable[[Table], Learned]:
+        cheaper = {
+            "expansion_dim": min(self.expansion_dim, 256),
+            "sym_generations": min(self.sym_generations, 12),
+        }
+        return self._varied(sym_time_limit=0, **cheaper)._learner()
+
     @property
     def chosen_alpha_(self) -> float:
         return self._fit.model.alpha

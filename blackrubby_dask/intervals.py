@@ -25,17 +25,20 @@ class Calibration:
     """The log of the noise's size is a sum of piecewise-linear maps: of the prediction, then of `columns`."""
     probabilities: Array
     scores: Array
+    widening: float = 1.0
+    """How much the scores understate those of new rows."""
+
+    def noise_size(self, x: Array, prediction: Array) -> Array:
+        drivers = np.column_stack([prediction, x[:, self.columns]])
+        return np.exp(native.warp(self.knots, self.levels, drivers).sum(axis=1))
 
     def bounds(self, predict: Callable[[Array], Array], alpha: float) -> Callable[[Array], Array]:
-        return partial(
-            self._bounds, predict, np.interp([alpha / 2, 1 - alpha / 2], self.probabilities, self.scores)
-        )
+        lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
+        return partial(self._bounds, predict, middle + self.widening * (np.array([lower, upper]) - middle))
 
     def _bounds(self, predict: Callable[[Array], Array], scores: Array, x: Array) -> Array:
         prediction = predict(x)
-        drivers = np.column_stack([prediction, x[:, self.columns]])
-        size = np.exp(native.warp(self.knots, self.levels, drivers).sum(axis=1))
-        return prediction[:, None] + size[:, None] * scores
+        return prediction[:, None] + self.noise_size(x, prediction)[:, None] * scores
 
 
 def calibrate(x: Array, y: Array, residuals: Array) -> Calibration:

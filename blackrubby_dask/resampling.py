@@ -102,10 +102,8 @@ def resample(
     draws = Draws(
         parameters.whole("n_bootstrap", n_bootstrap, 1, MAX_RESAMPLES), parameters.seed(random_state)
     )
-    settings = estimator.get_params()
-    if not isinstance(settings["random_state"], Integral):
-        settings["random_state"] = draws.seed
-    estimator = type(estimator)(**settings)
+    seed = estimator.random_state
+    estimator = estimator._varied(random_state=seed if isinstance(seed, Integral) else draws.seed)
     learner = estimator._learner()
     with progress.reporting(), one_blas_thread:
         table = estimator._open(X, y, sample_weight, groups)

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from . import native, parameters, rubby
+from . import cross_fitting, native, parameters, rubby
 from .base import Learned, Regressor
-from .data import Rows, Survey, Table, limit_jobs, open_table, survey
+from .data import Rows, Survey, Table, concurrency, limit_jobs, open_table, survey
 from .formula import Formula, parse, shape_of, terms_of
 from .intervals import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from .native import Array, Program, Programs
@@ -20,6 +20,7 @@ _ALIASES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "**": "pow", "^": "p
 _ALIASES |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 # What finishing takes for each row and finalist, with a margin: two passes, one with derivatives.
 _FINISH_SECONDS = 1e-7
+_REHEARSAL_SHARE = 0.16
 
 
 @dataclass(frozen=True)
@@ -118,10 +119,17 @@ class RubbyRegressor(Regressor):
             settings=self._settings(),
             initial=initial if isinstance(initial, list | tuple) else [initial],
             search_rows=parameters.whole("search_rows", self.search_rows, 1, rubby.MAX_ROWS),
-            jobs=None if self.n_jobs in (None, -1) else parameters.whole("n_jobs", self.n_jobs, 1),
             seed=parameters.seed(self.random_state),
             deadline=None if limit is None else time.monotonic() + limit,
         )
+
+    def _rehearsal(self) -> Callable[[Table], Learned]:
+        limit = self.time_limit and _REHEARSAL_SHARE * self.time_limit / cross_fitting.FOLDS
+        return self._varied(time_limit=limit, generations=min(self.generations, 34), n_islands=1)._learner()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with limit_jobs(None if self.n_jobs in (None, -1) else parameters.whole("n_jobs", self.n_jobs, 1)):
+            return super().fit(X, y, sample_weight)
 
     @property
     def formula_(self) -> Formula:
@@ -148,9 +156,10 @@ class RubbyRegressor(Regressor):
         index = parameters.whole("index", index, -len(front.formulas), len(front.formulas) - 1) % len(
             front.formulas
         )
-        self._state = replace(
-            self._fit, model=replace(front, chosen=index), calibration=front.calibrations[index]
+        calibration = replace(
+            front.calibrations[index], widening=getattr(self._fit.calibration, "widening", 1.0)
         )
+        self._state = replace(self._fit, model=replace(front, chosen=index), calibration=calibration)
         return self
 
     def to_sympy(self) -> Any:
@@ -165,19 +174,17 @@ def _learn(
     settings: rubby.Settings,
     initial: Sequence[Any],
     search_rows: int,
-    jobs: int | None,
     seed: int,
     deadline: float | None,
 ) -> Learned:
     names = table.schema.names
     seeds = [rubby.starting_point(parse(source, names), settings) for source in initial]
-    with limit_jobs(jobs):
-        started = time.monotonic()
-        overview = survey(table, search_rows + CALIBRATION_ROWS, seed)
-        if deadline is not None:
-            table, deadline = _budget(table, overview, time.monotonic() - started, deadline)
-        candidates, bred = rubby.search(overview.sample.head(search_rows), settings, seed, seeds, deadline)
-        front = rubby.finish(table, candidates, overview.sample.head(len(overview.sample)))
+    started = time.monotonic()
+    overview = survey(table, search_rows + CALIBRATION_ROWS, seed)
+    if deadline is not None:
+        table, deadline = _budget(table, overview, time.monotonic() - started, deadline)
+    candidates, bred = rubby.search(overview.sample.head(search_rows), settings, seed, seeds, deadline)
+    front = rubby.finish(table, candidates, overview.sample.head(len(overview.sample)))
     # Rows that the search did not see, unless they are too few.
     unseen = slice(search_rows if len(overview.sample) >= 2 * search_rows else 0, None)
     rows = overview.sample.rows.take(unseen)
@@ -199,6 +206,10 @@ def _budget(table: Table, overview: Survey, survey_seconds: float, deadline: flo
     if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
         table = open_table(*overview.sample.head(len(overview.sample)), nan_policy="raise")
         needed = per_row * len(table)
+    if overview.count in cross_fitting.ROWS:
+        needed += (
+            _REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), cross_fitting.FOLDS) + 0.005
+        )
     return table, deadline - needed - 0.01
 
 

@@ -8,10 +8,9 @@ const Matrix = @import("matrix.zig").Matrix;
 const header = @embedFile("blackrubby.h");
 
 const named = .{
-    .{ root.Status, "br_status" },        .{ @import("cpu.zig").Level, "br_level" }, .{ program.Op, "br_op" },
-    .{ program.Token, "br_token" },       .{ program.List, "br_programs" },          .{ Matrix(f64), "br_matrix" },
-    .{ @import("sparse/select.zig").Strategy, "br_strategy" },
-    .{ handles.Settings, "br_settings" }, .{ handles.Table, "br_table" },
+    .{ root.Status, "br_status" },                             .{ @import("cpu.zig").Level, "br_level" }, .{ program.Op, "br_op" },
+    .{ program.Token, "br_token" },                            .{ program.List, "br_programs" },          .{ Matrix(f64), "br_matrix" },
+    .{ @import("sparse/select.zig").Strategy, "br_strategy" }, .{ handles.Settings, "br_settings" },      .{ handles.Table, "br_table" },
 };
 
 fn cName(comptime T: type) []const u8 {

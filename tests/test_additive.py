@@ -299,7 +299,17 @@ def test_errors():
 
 @pytest.mark.parametrize(
     "path",
-    ["stagewise.StagewiseSymbolicRegressor", "backfitting.BackfittingSymbolicRegressor", "recursive.RecursiveSymbolicRegressor", "ensemble.additive_predict", "ensemble.AdditiveSymbolicModel", "losses.get_loss", "coefficient_refit.refit_ols", "uncertainty.bootstrap_additive", "uncertainty.bootstrap_predict_additive"],
+    [
+        "stagewise.StagewiseSymbolicRegressor",
+        "backfitting.BackfittingSymbolicRegressor",
+        "recursive.RecursiveSymbolicRegressor",
+        "ensemble.additive_predict",
+        "ensemble.AdditiveSymbolicModel",
+        "losses.get_loss",
+        "coefficient_refit.refit_ols",
+        "uncertainty.bootstrap_additive",
+        "uncertainty.bootstrap_predict_additive",
+    ],
 )
 def test_submodule_paths(path):
     module, name = path.split(".")

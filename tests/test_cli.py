@@ -62,7 +62,20 @@ def test_folders_globs_blocks_and_clusters(folder, monkeypatch, cluster):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_fit_show_and_predict(capsys, suffix):
     assert (
-        main(["fit", "clean.csv", "--target", "price", "--out", "m.json", "--estimator", "rubby", "--param", "generations=10"])
+        main(
+            [
+                "fit",
+                "clean.csv",
+                "--target",
+                "price",
+                "--out",
+                "m.json",
+                "--estimator",
+                "rubby",
+                "--param",
+                "generations=10",
+            ]
+        )
         == 0
     )
     assert float(capsys.readouterr().out.split("R²: ")[1].split(",")[0]) > 0.95

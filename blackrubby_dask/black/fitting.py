@@ -13,7 +13,6 @@ from ..intervals import CALIBRATION_ROWS
 from ..native import Array
 from . import gram
 from .design import Columns, Design, Kernel, Scaler
-from .gaussian_process import T
 from .model import FusedModel
 from .proposals import Learner, Proposal, Screen
 from .ridge import GramRidge, Ridge, SpectralRidge, on_rows
@@ -121,7 +120,7 @@ class _Fitting:
             return self.assess(plain)[:2]
 
         # Where one formula carries nearly everything, the kernel's job is what that formula misses.
-        is_led = self.formulas.loss < T("LED", 1.1) * screened.error
+        is_led = self.formulas.loss < 1.1 * screened.error
         learner = run_each("learn-kernel", [partial(self.learn, is_led)])[0]
         if is_led and not self.alpha:
             proposal, design, _ = self.assess(learner.random_features, factors=(1, 100))
@@ -131,19 +130,16 @@ class _Fitting:
         makers: list[Callable[[], Proposal]] = [learner.random_features]
         if len(self.distinct) >= _FEWEST_TO_TRAIN:
             makers.insert(0, partial(learner.trained_features, self.training_count))
-        # Only on smooth, nearly noise-free data can the plain kernel beat a learned one.
-        if screened.error < 3e-3:
+        # Tuning a few numbers for each column flatters a learned kernel by about this much.
+        flattery = rows.x.shape[1] / len(self.distinct)
+        # The plain kernel can win only where that is large, or on smooth and nearly noise-free data.
+        if flattery > 0.02 or screened.error < 3e-3:
             makers.append(plain)
         factors = (1, 8) if len(makers) > 1 else ()
         assessed = run_each("judge-kernel", [partial(self.assess, maker, factors) for maker in makers])
-        if T("V", 0):
-            print(
-                is_led,
-                self.formulas.loss / screened.error,
-                learner.process.noise_variance,
-                [(a[0].is_trained, round(a[2], 3), a[0].alpha) for a in assessed],
-            )
-        proposal, design, _ = min(assessed, key=lambda result: result[2])
+        proposal, design, _ = min(
+            assessed, key=lambda result: result[2] - flattery * (result[0].kernel.knots is None)
+        )
         return proposal._replace(bandwidth=bandwidth), design
 
     def plain_proposal(self, bandwidth: float, alpha: float) -> Proposal:
@@ -229,10 +225,8 @@ class _Fitting:
         alpha = (self.alpha or proposal.alpha) * self.mean_weight
         is_settled = self.alpha or (self.formulas.is_exact and not self.options.bandwidth)
         # A learned α falls only on strong evidence: too few rows are scored to show the rare wild ones.
-        walk = (alpha / 10, 10, 0.003) if design.kernel.knots is None else (alpha, T("ST", 4), T("DN", 0.1))
+        walk = (alpha / 10, 10, 0.003) if design.kernel.knots is None else (alpha, 4, 0.1)
         trial = judge.trial(alpha) if is_settled else judge.settle(*walk)
-        if T("V", 0):
-            print("final", trial.alpha / alpha, trial.chosen, design.rounded, trial.error**0.5)
         model = FusedModel(replace(design, columns=design.columns.take(trial.chosen)), trial.weights)
         residuals = trial.residuals / np.sqrt(rows.weights) * design.target.spreads[0]
         chosen_alpha = self.options.alpha or trial.alpha * survey.max_weight

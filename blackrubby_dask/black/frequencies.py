@@ -7,20 +7,20 @@ from ..data import Rows, raise_if_cancelled
 from ..native import Array, lapack
 from .adam import Adam
 from .design import Kernel
-from .gaussian_process import Process, T, draw_batch
+from .gaussian_process import Process, draw_batch
 from .warps import Warps
 
-_TRAINED_PAIRS = int(T("TP", 256))
-_STEPS = int(T("FS", 250))
-_BATCH_ROWS = int(T("FB", 1024))
+_TRAINED_PAIRS = 256
+_STEPS = 200
+_BATCH_ROWS = 1024
 _RATES = {
-    "warps": T("RW", 0.03),
-    "directions": T("RD", 0.2),
-    "mixing": T("RM", 0.02),
-    "amplitudes": T("RA", 0.03),
+    "warps": 0.03,
+    "directions": 0.2,
+    "mixing": 0.02,
+    "amplitudes": 0.03,
     "noise": 0.1,
 }
-_REFRESH_STEPS = int(T("RS", 5))
+_REFRESH_STEPS = 5
 _MOST_MIXED_COLUMNS = 256
 
 
@@ -39,10 +39,10 @@ def train(
     radians, amplitudes = trainer.radians(), np.exp(values["amplitudes"])
     parents = np.arange(pairs - len(radians)) % len(radians)
     spread = radians * (amplitudes / np.linalg.norm(amplitudes))[:, None]
-    copies = radians[parents] + T("JIT", 0.3) * rng.standard_normal((len(parents), len(radians))) @ spread
+    copies = radians[parents] + 0.5 * rng.standard_normal((len(parents), len(radians))) @ spread
     trained = process._replace(warps=values["warps"], noise=values["noise"] - 0.35)
     return trained.kernel(
-        warps, np.vstack([radians, copies]), np.append(amplitudes, T("JA", 0.3) * amplitudes[parents])
+        warps, np.vstack([radians, copies]), np.append(amplitudes, 0.4 * amplitudes[parents])
     )
 
 

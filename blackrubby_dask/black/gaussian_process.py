@@ -3,7 +3,6 @@
 The covariance is a linear kernel plus two Matérn-5/2 kernels, each with a length scale for every input.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +14,8 @@ from .adam import Adam
 from .design import Kernel
 from .warps import Warps
 
-T = lambda k, d: float(os.environ.get(k, d))
-_STEPS = int(T("GS", 60))
-_BATCH_ROWS = int(T("GB", 512))
+_STEPS = 48
+_BATCH_ROWS = 384
 _LEAST_NOISE = 1e-6
 
 # exp(-r) and r, of x0 = 5 d², by the native evaluator: NumPy would take a pass for each operation.
@@ -81,12 +79,18 @@ def fit(rows: Rows, warps: Warps, rng: np.random.Generator) -> Process:
         linear_scales=np.full(columns, np.log(0.2 / columns**0.5)),
         noise=np.log([0.3]),
     )
-    adam = Adam(process._asdict(), dict.fromkeys(process._fields, T("GLR", 0.15)), _STEPS)
+    adam = Adam(process._asdict(), dict.fromkeys(process._fields, 0.18), _STEPS)
     # Until it has freed a larger block, glibc maps each step's matrices afresh, which doubles the time.
     np.empty(15 * _BATCH_ROWS**2)
     for _ in range(_STEPS):
         raise_if_cancelled()
-        adam.step(gradients(process, warps, draw_batch(rows, _BATCH_ROWS, rng)))
+        slopes = gradients(process, warps, draw_batch(rows, _BATCH_ROWS, rng))
+        for name in slopes.keys() & {"inverse_lengths", "linear_scales"}:
+            # A heavy-tailed prior holds the inputs alike, until the data clearly tells one apart.
+            values = getattr(process, name)
+            apart = values - values.mean(axis=-1, keepdims=True)
+            slopes[name] += 2 * min(1, _BATCH_ROWS / len(rows.y)) * apart / (1 + apart**2 / 4)
+        adam.step(slopes)
     return process
 
 

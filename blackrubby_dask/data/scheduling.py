@@ -4,9 +4,10 @@ import sys
 import threading
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -27,7 +28,7 @@ T = TypeVar("T")
 _job_limit: ContextVar[int | None] = ContextVar("job_limit", default=None)
 # The name of the computation that this thread's task is part of.
 _running: ContextVar[str | None] = ContextVar("running", default=None)
-_abandoned: set[str] = set()
+_abandoned: deque[str] = deque(maxlen=64)
 
 
 class _OneBlasThread:
@@ -68,6 +69,10 @@ def limit_jobs(count: int | None) -> Iterator[None]:
         yield
     finally:
         _job_limit.reset(token)
+
+
+def _abandon(name: str) -> None:
+    _abandoned.append(name)
 
 
 def raise_if_cancelled() -> None:
@@ -115,13 +120,18 @@ class Plan:
 
     def compute(self, results: Sequence[TaskRef], *, local: bool = False) -> list[Any]:
         """`local` keeps work off the cluster when moving its data would cost more than doing it."""
+        get = self._scheduler(local)
         try:
             with warnings.catch_warnings():
                 # In-memory input travels in the graph: scattered data would be lost with its worker.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                return self._run(self._scheduler(local), [result.key for result in results])
+                return self._run(get, [result.key for result in results])
         except BaseException:
-            _abandoned.add(self._name)
+            _abandon(self._name)
+            if client := getattr(get, "__self__", None):
+                # Dask drops the waiting tasks; the running ones must be told.
+                with suppress(Exception):
+                    client.run(_abandon, self._name, on_error="ignore")
             raise
 
     def _run(self, get: Callable[..., Any], keys: list[Hashable]) -> list[Any]:

@@ -1,6 +1,5 @@
 """One life of an island: a fresh population on a fresh probe, with the hall of fame carried over."""
 
-import os
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from .. import native
 from ..data import Rows, raise_if_cancelled
 from ..native import Array, Hall, Island, Programs
 
-T = lambda k, d: float(os.environ.get(k, d))
+_LIBRARY_CELLS = 2**18
 NATS_PER_COST = 2.3
 """What one unit of the core's formula cost adds to a description."""
 
@@ -41,16 +40,12 @@ def description_length(loss: Array, cost: Array, rows: float) -> Array:
 
 def _draw_probe(rows: Rows, best_loss: float, rng: np.random.Generator) -> Rows:
     """A few rows for candidates to compete on. Noise needs more of them than exact data."""
-    size = rng.choice([64, 128, 256], p=[T("P64", 0.5), T("P128", 0.35), 1 - T("P64", 0.5) - T("P128", 0.35)])
+    size = rng.choice([64, 128, 256], p=[0.5, 0.35, 0.15])
     probe = rows.take(rng.permutation(len(rows.y))[:size])
-    if rng.random() < T("REL", 0.5):
+    if rng.random() < 0.5:
         # Relative errors keep a few huge targets from hiding the rest, as far as the noise allows.
         magnitudes = np.abs(probe.y) / (np.abs(probe.y).max() or 1)
-        cushion = (
-            np.median(magnitudes)
-            + T("CUSH", 10) * np.sqrt(best_loss) * magnitudes.std() * rng.random()
-            + 1e-9
-        )
+        cushion = np.median(magnitudes) + 10 * np.sqrt(best_loss) * magnitudes.std() * rng.random() + 1e-9
         probe = probe._replace(weights=probe.weights / (magnitudes + cushion) ** 2)
     return probe
 
@@ -91,11 +86,11 @@ def run_epoch(
         population=settings.population,
         turns=settings.turns,
         max_size=settings.max_size,
-        library_size=int(T("LIB", 4096)) * 64 // max(len(probe.y), 64),
+        library_size=_LIBRARY_CELLS // max(len(probe.y), 64),
     ) as island:
         if known is not None:
             island.offer(known.programs, breeds=False)
-            if rng.random() < T("IMM", 0.3):
+            if rng.random() < 0.3:
                 island.offer(known.programs, breeds=True)
         island.offer(initial, breeds=True)
         stop = generations * settings.population

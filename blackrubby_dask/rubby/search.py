@@ -12,13 +12,13 @@ from ..data import Rows, concurrency, run_each
 from ..formula import Formula
 from ..formula.tree import FUNCTIONS
 from ..native import MAX_TUNED_TOKENS, Hall, Program, Programs
-from .epoch import Settings, T, loss_floor, run_epoch
+from .epoch import Settings, loss_floor, run_epoch
 
 MAX_POPULATION = 2**14
 MAX_ROWS = 2**20
 
-_EPOCH_GENERATIONS = int(T("GEN", 34))
-_LONGEST_ROUND_SECONDS = 0.8
+_EPOCH_GENERATIONS = 34
+_LONGEST_ROUND_SECONDS = 3.0
 
 
 class Candidate(NamedTuple):
@@ -63,7 +63,9 @@ def search(
             evolve = partial(_evolve, generations=budget, seconds=math.inf)
         else:
             # Short rounds first, so that an easy law ends the search early on every island.
-            longest = min(0.1 * 2**round_number, _LONGEST_ROUND_SECONDS) if islands > 1 else math.inf
+            longest = (
+                min(0.15 * 3 ** min(round_number, 9), _LONGEST_ROUND_SECONDS) if islands > 1 else math.inf
+            )
             seconds = min(longest, deadline - started - overhead)
             evolve = partial(_evolve, generations=None, seconds=seconds)
         calls = [partial(evolve, seed=(seed, round_number, island)) for island in range(islands)]
