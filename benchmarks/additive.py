@@ -51,7 +51,8 @@ def compare(case: str, rows: int, columns: int, goal: str) -> None:
     ours, our_error = measure(additive, case, rows, columns)
     # jaxsr fits each candidate subset on all the rows, which takes it hours here.
     if columns > 5 and case in ("greedy_backward", "exhaustive"):
-        return row(case, f"{rows:,} × {columns}", f"{1e3 * ours:.1f} ms", "not run", "", "", goal)
+        row(case, f"{rows:,} × {columns}", f"{1e3 * ours:.1f} ms", "not run", "", "", goal)
+        return
     theirs, their_error = measure(jaxsr.additive, case, rows, columns)
     times = f"{1e3 * ours:.1f} ms", f"{1e3 * theirs:.0f} ms", f"{theirs / ours:.0f}×"
     row(case, f"{rows:,} × {columns}", *times, f"{our_error / their_error:.3f}×", goal)

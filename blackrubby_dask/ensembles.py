@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from . import parameters
-from .data import Buckets, Table, raise_if_cancelled, run_each
+from .data import Buckets, Table, one_blas_thread, raise_if_cancelled, run_each
 from .formula import Formula
 from .native import Array, Programs
 
@@ -99,10 +99,10 @@ def _band(ensemble: Ensemble, alpha: float, x: Array) -> Array:
     places = np.array([0.5, alpha / 2, 1 - alpha / 2]) * (len(ensemble) - 1)
     below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
     step = max(16, min(_BAND_CELLS // len(ensemble), 1024))
-    for start in range(0, len(x), step):
-        values = np.ascontiguousarray(ensemble.predict(x[start : start + step]))
-        values.sort(axis=1)
-        with np.errstate(invalid="ignore", over="ignore"):
+    with one_blas_thread, np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(x), step):
+            values = np.ascontiguousarray(ensemble.predict(x[start : start + step]))
+            values.sort(axis=1)
             quantiles = values[:, below] + (places - below) * (values[:, above] - values[:, below])
             quantiles[np.isnan(values[:, -1])] = np.nan
             out[start : start + step] = np.column_stack([values.mean(axis=1), values.std(axis=1), quantiles])

@@ -11,7 +11,7 @@ import fsspec
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], **storage_options: Any) -> Iterator[IO[bytes]]:
-    """A binary file that takes the place of `path`, a local path or an fsspec URL, once the block succeeds."""
+    """A binary file that replaces `path`, local or an fsspec URL, once the block succeeds."""
     filesystem, name = fsspec.url_to_fs(os.fspath(path), **storage_options)
     if filesystem.isdir(name):
         raise IsADirectoryError(f"{path} is a folder; give the name of a file.")

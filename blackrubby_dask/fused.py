@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -187,7 +187,8 @@ class BlackRubbyRegressor(Regressor):
         ranked = sorted(zip(self.feature_importances_.tolist(), fit.schema.names, strict=True), reverse=True)
         kernel = "plain" if fit.model.ridge.design.kernel.knots is None else "learned"
         lines = [
-            f"BlackRubbyRegressor: {fit.rows:,} rows, {len(ranked)} columns, {kernel} kernel, alpha {self.chosen_alpha_:.3g}",
+            f"BlackRubbyRegressor: {fit.rows:,} rows, {len(ranked)} columns, {kernel} kernel, alpha "
+            f"{self.chosen_alpha_:.3g}",
             f"  symbolic share: {self.symbolic_share_:.0%}, in {self.symbolic_columns_} columns",
             "  importances: "
             + ", ".join(f"{name} {share:.0%}" for share, name in ranked[:10])
@@ -205,8 +206,8 @@ def _check_width(pairs: int, columns: int) -> None:
     width = 2 * pairs + columns
     if width > MAX_WIDTH:
         raise ValueError(
-            f"expansion_dim={pairs:,} makes {width:,} features, whose Gram matrix needs {8 * width**2 / 1e9:,.1f} GB "
-            f"of memory in each task. The limit is {MAX_WIDTH:,} features."
+            f"expansion_dim={pairs:,} makes {width:,} features, whose Gram matrix needs "
+            f"{8 * width**2 / 1e9:,.1f} GB of memory in each task. The limit is {MAX_WIDTH:,} features."
         )
 
 
@@ -217,7 +218,9 @@ class _Learner:
     solve_rows: int
 
     def __call__(self, table: Table) -> Learned:
-        overview, champion, symbolic_seconds, solution = self._solve(self._capped(table))
+        table, omitted = self._capped(table)
+        overview, champion, symbolic_seconds, solution = self._solve(table)
+        overview = replace(overview, omitted=overview.omitted + omitted)
         model, x = solution.model, overview.sample.rows.x[:1024]
         fused = Fused(
             model,
@@ -231,16 +234,16 @@ class _Learner:
         return fused, calibrate(solution.scored.x, solution.scored.y, solution.residuals), overview
 
     def resample(self, table: Table, draws: Draws) -> Resamples:
-        """Only the ridge weights vary: the kernel, α and the formulas are those of the fit on all the data."""
-        table = self._capped(table)
+        """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
+        table, _ = self._capped(table)
         overview, _, _, solution = self._solve(table)
         ensemble = influence.resample(table, overview, solution, draws)
         return Resamples((), (), ensemble, ensemble.coefficients(table.schema.names))
 
-    def _capped(self, table: Table) -> Table:
+    def _capped(self, table: Table) -> tuple[Table, int]:
         _check_width(self.options.pairs, len(table.schema.names))
         cap = max(50_000, 20 * len(table.schema.names)) if self.solve_rows < 0 else self.solve_rows
-        return subsample(table, cap, self.options.seed) if 0 < cap < len(table) else table
+        return subsample(table, cap, self.options.seed) if 0 < cap < len(table) else (table, 0)
 
     def _solve(self, table: Table) -> tuple[Survey, Formula | None, float, Solution]:
         options, search, names = self.options, self.search, table.schema.names

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def _telling_columns(x: Array, sizes: Array) -> Array:
     centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
     distances = np.abs(centred)
     distances -= distances.mean(axis=1, keepdims=True)
-    evidence = sum(
+    evidence: Any = sum(
         (v @ sizes) ** 2 / np.maximum(np.einsum("ij,ij->i", v, v) * sizes.var(), 1e-300)
         for v in (centred, distances)
     )

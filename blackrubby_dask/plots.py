@@ -82,7 +82,8 @@ def plot_effects(
     background = x[:50]
 
     def varied(column: int) -> tuple[np.ndarray, np.ndarray]:
-        grid = np.linspace(*np.quantile(x[:, column], [0.01, 0.99]), _GRID_POINTS)
+        low, high = np.quantile(x[:, column], [0.01, 0.99])
+        grid = np.linspace(low, high, _GRID_POINTS)
         rows = np.tile(background, (_GRID_POINTS, 1))
         rows[:, column] = np.repeat(grid, len(background))
         return grid, rows

@@ -84,7 +84,7 @@ def bootstrap(
     sample_weight: Any = None,
     groups: Any = None,
 ) -> BootstrapResult:
-    """Fits `estimator`'s parameters on resamples of the rows or, given a label for each row, of whole `groups`."""
+    """Refits `estimator` on resamples of the rows or, given a label for each row, of whole `groups`."""
     return summarize(estimator, *resample(estimator, X, y, n_bootstrap, random_state, sample_weight, groups))
 
 

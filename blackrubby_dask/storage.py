@@ -85,9 +85,7 @@ def _encode(value: Any) -> Any:
         data = base64.b64encode(value.astype(_DTYPES[dtype]).tobytes()).decode()
         return {"type": "array", "dtype": dtype, "shape": list(value.shape), "data": data}
     if type(value) in _RECORD_NAMES:
-        names = (
-            value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
-        )
+        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
         return {"type": _RECORD_NAMES[type(value)], **{name: _encode(getattr(value, name)) for name in names}}
     if isinstance(value, tuple) and value and isinstance(value[0], Token):
         return {"type": "program", "tokens": [[op, column, float(number)] for op, column, number in value]}
@@ -176,8 +174,8 @@ def load(path: Path, **storage_options: Any) -> Any:
         raise ValueError(f"{path} is damaged, or is not a saved model: {error!r}.") from None
     if version != FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {version!r}, but blackrubby-dask {__version__} reads version {FORMAT_VERSION}. "
-            "If it comes from a newer release, upgrade."
+            f"{path} has format version {version!r}, but blackrubby-dask {__version__} reads version "
+            f"{FORMAT_VERSION}. If it comes from a newer release, upgrade."
         )
     try:
         if document["sha256"] != _digest(document["content"]):

@@ -11,16 +11,13 @@ import pandas as pd
 
 from . import cross_fitting, native, parameters, rubby
 from .base import Learned, Regressor
-from .data import Rows, Survey, Table, concurrency, limit_jobs, open_table, survey
+from .data import Rows, Table, limit_jobs, survey
 from .formula import Formula, parse, shape_of, terms_of
 from .intervals import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from .native import Array, Program, Programs
 
 _ALIASES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "**": "pow", "^": "pow"}
 _ALIASES |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
-# What finishing takes for each row and finalist, with a margin: two passes, one with derivatives.
-_FINISH_SECONDS = 1e-7
-_REHEARSAL_SHARE = 0.16
 
 
 @dataclass(frozen=True)
@@ -124,7 +121,7 @@ class RubbyRegressor(Regressor):
         )
 
     def _rehearsal(self) -> Callable[[Table], Learned]:
-        limit = self.time_limit and _REHEARSAL_SHARE * self.time_limit / cross_fitting.FOLDS
+        limit = self.time_limit and rubby.REHEARSAL_SHARE * self.time_limit / cross_fitting.FOLDS
         return self._varied(time_limit=limit, generations=min(self.generations, 34), n_islands=1)._learner()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -179,10 +176,11 @@ def _learn(
 ) -> Learned:
     names = table.schema.names
     seeds = [rubby.starting_point(parse(source, names), settings) for source in initial]
-    started = time.monotonic()
-    overview = survey(table, search_rows + CALIBRATION_ROWS, seed)
-    if deadline is not None:
-        table, deadline = _budget(table, overview, time.monotonic() - started, deadline)
+    look = partial(survey, sample_rows=search_rows + CALIBRATION_ROWS, seed=seed)
+    if deadline is None:
+        overview = look(table)
+    else:
+        table, overview, deadline = rubby.plan_time(table, look, deadline)
     candidates, bred = rubby.search(overview.sample.head(search_rows), settings, seed, seeds, deadline)
     front = rubby.finish(table, candidates, overview.sample.head(len(overview.sample)))
     # Rows that the search did not see, unless they are too few.
@@ -197,20 +195,6 @@ def _learn(
         calibrations[front.chosen],
         overview,
     )
-
-
-def _budget(table: Table, overview: Survey, survey_seconds: float, deadline: float) -> tuple[Table, float]:
-    """The rows to finish on, which are the sample if all would take too long, and when the search must end."""
-    per_row = _FINISH_SECONDS * rubby.MOST_FINALISTS
-    needed = 2 * survey_seconds + per_row * overview.count
-    if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
-        table = open_table(*overview.sample.head(len(overview.sample)), nan_policy="raise")
-        needed = per_row * len(table)
-    if overview.count in cross_fitting.ROWS:
-        needed += (
-            _REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), cross_fitting.FOLDS) + 0.005
-        )
-    return table, deadline - needed - 0.01
 
 
 def _calibrate(program: Program, rows: Rows, share: float) -> Calibration:

@@ -1,4 +1,4 @@
-"""Sets up `.venv` and runs one job in it: python scripts/dev.py JOB"""
+"""Sets up `.venv` and runs one job in it."""
 
 import argparse
 import os
@@ -7,30 +7,76 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-
-# For each job, the extras that it needs and its commands.
-JOBS = {
-    "demo": ("", ["examples/larger_than_memory.py"]),
-    "test": ("[test]", ["-m pytest -n 2 --dist loadgroup", "-m ziglang build test --summary all"]),
-    "lint": (
-        "[test]",
-        ["-m ruff check", "-m ruff format --check", "-m mypy", "-m ziglang fmt --check build.zig native"],
-    ),
-}
+BIN = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+PYTEST = ("-m", "pytest", "-n", "2", "--dist", "loadgroup")
+PLATFORMS = ("linux-x86_64", "linux-aarch64", "darwin-x86_64", "darwin-aarch64", "windows-x86_64")
+EMULATED = (
+    ("x86_64-linux", "baseline", "qemu-x86_64 -cpu qemu64"),
+    ("x86_64-linux", "avx2", "qemu-x86_64 -cpu Haswell"),
+    ("aarch64-linux", "baseline", "qemu-aarch64 -cpu cortex-a72"),
+)
 
 
-def run(*arguments: str) -> None:
-    if status := subprocess.run([PYTHON, *arguments], cwd=ROOT).returncode:
+def run(*command: str | Path, **variables: str) -> None:
+    if status := subprocess.run(command, cwd=ROOT, env=os.environ | variables).returncode:
         raise SystemExit(status)
 
 
+def environment(*requirements: str, name: str = ".venv") -> Path:
+    python = ROOT / name / BIN
+    if not python.exists():
+        venv.create(ROOT / name, with_pip=True)
+    run(python, "-m", "pip", "install", "--quiet", *requirements)
+    return python
+
+
+def demo() -> None:
+    """Fit and predict on lazily generated rows."""
+    run(environment("-e", "."), "examples/larger_than_memory.py")
+
+
+def test() -> None:
+    """The Python and Zig tests."""
+    python = environment("-e", ".[test]")
+    run(python, "-m", "ziglang", "build", "test", "--summary", "all")
+    run(python, *PYTEST)
+
+
+def lint() -> None:
+    """ruff, mypy and zig fmt."""
+    python = environment("-e", ".[test]")
+    for command in ("ruff check", "ruff format --check", "mypy", "ziglang fmt --check build.zig native"):
+        run(python, "-m", *command.split())
+
+
+def oldest() -> None:
+    """The Python tests, on the oldest versions that pyproject.toml allows."""
+    python = environment("uv", name=".venv-oldest")
+    run(python, "-m", "uv", "pip", "install", "--quiet", "--resolution", "lowest-direct", "-e", ".[all,test]")
+    run(python, *PYTEST)
+
+
+def emulate() -> None:
+    """The Zig tests on other processors. Needs qemu-user."""
+    python = environment("-e", ".[test]")
+    for target, level, emulator in EMULATED:
+        run(python, "-m", "ziglang", "build", "test-binary", f"-Dtarget={target}", f"-Dlevel={level}")
+        run(*emulator.split(), "zig-out/bin/test")
+
+
+def wheels() -> None:
+    """A wheel for every platform, and an sdist, in dist/."""
+    python = environment("build")
+    run(python, "-m", "build", "--sdist")
+    for platform in PLATFORMS:
+        run(python, "-m", "build", "--wheel", BLACKRUBBY_TARGET=platform)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=JOBS)
-    extras, commands = JOBS[parser.parse_args().job]
-    if not PYTHON.exists():
-        venv.create(ROOT / ".venv", with_pip=True)
-    run("-m", "pip", "install", "--quiet", "--editable", f".{extras}")
-    for command in commands:
-        run(*command.split())
+    jobs = {job.__name__: job for job in (demo, test, lint, oldest, emulate, wheels)}
+    listing = "\n".join(f"{name:8} {job.__doc__}" for name, job in jobs.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("job", choices=jobs)
+    jobs[parser.parse_args().job]()

@@ -99,3 +99,9 @@ def test_a_formula_that_fails_on_a_row_outside_the_sample_loses(rng):
 def test_a_time_limit_replaces_the_generations():
     model = RubbyRegressor(0.3, generations=10**9, n_jobs=1).fit(*wavy(300))
     assert 0 < model.n_candidates_ < 10**7
+
+
+def test_a_time_limit_reads_only_a_part_of_huge_data():
+    X = da.random.default_rng(0).random((10**9, 2), chunks=(500_000, 2))
+    model = RubbyRegressor(1.0).fit(X, 3 * X[:, 0] * X[:, 1])
+    assert model.n_samples_ < 10**9 and str(model.formula_) == "3*x0*x1"

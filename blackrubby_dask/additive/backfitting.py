@@ -63,7 +63,8 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         sweeps, tolerance = parameters.whole("n_sweeps", self.n_sweeps, 1), parameters.real("tol", self.tol)
         if type(get_loss(self.loss)) is not SquaredError:
             raise NotImplementedError(
-                f"Backfitting supports only loss='squared_error', not {self.loss!r}. Use StagewiseSymbolicRegressor."
+                f"Backfitting supports only loss='squared_error', not {self.loss!r}. Use "
+                "StagewiseSymbolicRegressor."
             )
         backfit = partial(
             boosting.backfit, selector=selector, count=count, sweeps=sweeps, tolerance=tolerance

@@ -1,7 +1,7 @@
 """What the estimators over a library of basis functions share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import native, parameters
 from ..base import Learned, Regressor
-from ..data import Buckets, Rows, Survey, Table, survey
+from ..data import Buckets, Rows, Schema, Survey, Table, survey
 from ..ensembles import Draws, Resamples, solve_each
 from ..formula import Formula
 from ..intervals import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
@@ -58,14 +58,15 @@ def column_names(given: Sequence[str] | None, table: Table) -> tuple[str, ...]:
     names = table.schema.names if given is None else tuple(map(str, given))
     if isinstance(given, str) or len(set(names)) != len(names) or len(names) != len(table.schema.names):
         raise ValueError(
-            f"feature_names must hold one distinct name for each of the {len(table.schema.names)} columns, got {given!r}."
+            f"feature_names must hold one distinct name for each of the {len(table.schema.names)} columns, "
+            f"got {given!r}."
         )
     return names
 
 
 @dataclass(frozen=True)
 class SquaredLearner:
-    """Fits in two passes: the survey, and the library's Gram matrix, which serves every stage and resample."""
+    """Two passes: the survey, and the library's Gram matrix, which serves every stage and resample."""
 
     source: Source
     solve: Callable[[Compressed, Compressed | None, tuple[str, ...]], Additive]
@@ -86,8 +87,8 @@ class SquaredLearner:
         return names, overview, self.source.library(names, overview.sample.head(CALIBRATION_ROWS), size)
 
     def fit(self, statistics: Statistics, names: tuple[str, ...], counts: Array) -> Additive:
-        occupied = np.flatnonzero(counts * statistics.weights[0]) if self.validation_fraction else []
-        if len(occupied) < 2:
+        occupied = np.flatnonzero(counts * statistics.weights[0])
+        if not self.validation_fraction or len(occupied) < 2:
             return self.solve(statistics.compress(counts), None, names)
         held = np.zeros_like(counts)
         share = occupied[
@@ -135,6 +136,13 @@ class LibraryRegressor(Regressor):
             parameters.one_of("strategy", self.strategy, STRATEGIES),
             parameters.one_of("information_criterion", self.information_criterion, CRITERIA),
         )
+
+    def _open(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Table:
+        """`feature_names` label an array's columns, so that a frame is later matched to them by name."""
+        table = super()._open(X, y, sample_weight, groups, **options)
+        if self.feature_names is None or table.schema.labelled:
+            return table
+        return replace(table, schema=Schema.of_labels(column_names(self.feature_names, table)))
 
     def _seed(self) -> int:
         """Without one, fits are still repeatable: the seed only picks the sample and the validation rows."""

@@ -87,7 +87,7 @@ class _Sum:
         return float(residual @ residual)
 
     def insert(self, place: int, selector: Selector, rate: float | None = None) -> bool:
-        """Fits a term to the residual, and adds it at `rate` or else refits. False if none improves the criterion."""
+        """Adds a term at `rate`, or else refits. False if no term improves the criterion."""
         before = self.residual()
         choice = selector.choose(self.data, before, self.columns if rate is None else None)
         if len(choice.indices) == 0:

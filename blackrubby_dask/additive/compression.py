@@ -8,7 +8,7 @@ which makes their Gram matrix well conditioned, and Gram matrices add up over bl
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -118,7 +118,7 @@ def _accumulate(
     width, count = len(whitening.forward), buckets.count if buckets else 1
     grams, weights, peaks = np.zeros((count, width, width)), np.zeros((2, count)), np.zeros(width)
     for block in blocks:
-        labels = buckets.of(block) if buckets else None
+        labels: Any = buckets.of(block) if buckets else None
         shares = None if block.weights is None else block.weights / max_weight
         native.library_grams(
             grams, peaks, whitening.programs, whitening.forward, (block.x, block.y, shares), labels
@@ -143,8 +143,6 @@ def _statistics(
 ) -> Statistics:
     whitening = _whitening(library, sample, ranges, np.zeros(len(library)))
     grams, weights, peaks = accumulate(whitening)
-    if not np.isfinite(peaks[-1]):
-        raise ValueError("y has values beyond 1e140, whose squares could overflow. Rescale it.")
     peaks = peaks[np.argsort(whitening.order)]
     spikes = np.where(np.isfinite(peaks), peaks, 0) / np.sqrt(weights[0].sum() or 1)
     if (spikes > 3e3 * whitening.norms).any():
@@ -152,7 +150,7 @@ def _statistics(
         whitening = _whitening(library, sample, ranges, np.where(spikes > 30 * whitening.norms, spikes, 0))
         grams, weights, _ = accumulate(whitening)
     kept = np.flatnonzero(np.isfinite(peaks))
-    return Statistics([library[k] for k in kept], whitening.backward[:, [*kept, -1]], grams, weights)
+    return Statistics([library[k] for k in kept.tolist()], whitening.backward[:, [*kept, -1]], grams, weights)
 
 
 def of_table(
@@ -164,7 +162,7 @@ def of_table(
     buckets: Buckets | None,
 ) -> Statistics:
     """One pass, as a rule. Basis functions that are not finite on every row are left out."""
-    # About 20 ms of work for each task; with buckets, long blocks, so that each bucket gets many rows at once.
+    # About 20 ms of work for each task. Buckets need long blocks, to get many rows at once.
     task_rows = max(int(4e8 / (len(library) + 24) ** 2), 256 * buckets.count if buckets else 0)
 
     def accumulate(whitening: _Whitening) -> Sums:

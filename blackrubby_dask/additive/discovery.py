@@ -27,7 +27,7 @@ _SEARCH_ROWS = 1024
 def _gains(
     candidates: Sequence[Basis], known: Sequence[Basis], rows: Rows, avoids_poles: bool = False
 ) -> Array:
-    """The share of the error under `known` that each candidate would remove; -1 if it is unusable or spanned."""
+    """The share of `known`'s error that each candidate would remove; -1 if unusable or spanned."""
     factors = np.sqrt(rows.weights)[:, None]
     basis = np.linalg.qr(pack(known).evaluate(rows.x) * factors)[0]
     target = rows.y * factors[:, 0]
@@ -66,7 +66,7 @@ def _with_constant(chosen: Sequence[Basis]) -> list[Basis]:
 
 
 def screen(library: Sequence[Basis], rows: Rows, size: int) -> Sequence[Basis]:
-    """At most `size` of the library, in its order: in rounds, those that would add the most to a fit so far."""
+    """At most `size` of the library: in rounds, those that would add the most to the fit so far."""
     if len(library) <= size:
         return library
     kept = np.zeros(len(library), bool)
@@ -75,7 +75,7 @@ def screen(library: Sequence[Basis], rows: Rows, size: int) -> Sequence[Basis]:
     for _ in range(_SCREENING_ROUNDS):
         gains = np.where(kept, -2, _gains(library, known, rows))
         kept[np.argsort(-gains, kind="stable")[: (size - 1) // _SCREENING_ROUNDS]] = True
-        shortlist = [library[k] for k in np.flatnonzero(kept)]
+        shortlist = [library[k] for k in np.flatnonzero(kept).tolist()]
         known = _with_constant(_chosen(shortlist, rows, Selector(40, "greedy_forward", "bic"))[0])
     return shortlist
 
@@ -165,7 +165,7 @@ class Expansion:
 
 
 def search(names: tuple[str, ...], rows: Rows, stages: int, seed: int, is_robust: bool) -> list[Basis]:
-    """Boosts with the genetic search: each stage adds the terms of a formula for what is still unexplained."""
+    """Boosts with the genetic search: each stage adds the terms of a formula for the residual."""
     library = [CONSTANT]
     values = np.ones((len(rows.y), 1))
     weights = rows.weights

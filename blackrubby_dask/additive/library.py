@@ -64,8 +64,9 @@ class Recipe:
     def build(self, names: tuple[str, ...]) -> tuple[Basis, ...]:
         if (size := self.size(len(names))) > MAX_TERMS:
             raise ValueError(
-                f"The basis library would have {size:,} terms, which need {size * 32768 / 1e9:,.0f} GB of values "
-                f"just to be screened; the limit is {MAX_TERMS:,}. Use fewer columns, a lower max_poly_degree or no ratios."
+                f"The basis library would have {size:,} terms, which need {size * 32768 / 1e9:,.0f} GB of "
+                f"values just to be screened; the limit is {MAX_TERMS:,}. Use fewer columns, a lower "
+                "max_poly_degree or no ratios."
             )
         return _build(self, names)
 

@@ -158,12 +158,12 @@ def stages(
     states = list(booster.states(schedule))
     # One loss for all stages, or a relative Huber loss could not compare them.
     loss = booster.objective.loss_at(robust_scale(booster.rows.y - states[-1].predictions))
-    parts = [part and _in_proportion(part) for part in (booster.rows, validation)]
+    training, held = _in_proportion(booster.rows), validation and _in_proportion(validation)
     result = []
     for terms, intercept, coefficients, _ in states:
         formula = to_formula(combine(intercept, zip(terms, coefficients, strict=True)), names)
-        train, held = (part and float(loss.loss(part.y, formula.evaluate(part.x))) for part in parts)
-        result.append(Stage(terms, intercept, coefficients, train, held))
+        losses = [float(loss.loss(part.y, formula.evaluate(part.x))) for part in (training, held) if part]
+        result.append(Stage(terms, intercept, coefficients, losses[0], losses[1] if held else None))
     return result
 
 
@@ -193,7 +193,7 @@ def refit_on_all_rows(model: Additive, table: Table, rows: Rows, objective: Obje
         step = np.linalg.solve(hessian, sums[:-1] @ transform / sums[-1])
         if not np.linalg.norm(step) < size:
             break
-        size, coefficients = np.linalg.norm(step), coefficients + transform @ step
+        size, coefficients = float(np.linalg.norm(step)), coefficients + transform @ step
         if size < scale * (len(step) * len(rows.y) / len(table)) ** 0.5:
             break
     refitted = dict(zip(totals, coefficients.tolist(), strict=True))

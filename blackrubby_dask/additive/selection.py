@@ -54,12 +54,13 @@ class Selector:
         subsets = sum(math.comb(library_size, k) for k in range(1, min(self.most, library_size, 40) + 1))
         if subsets > native.MAX_SUBSETS:
             raise ValueError(
-                f"An exhaustive search for {self.most} of {library_size:,} basis functions has at least {subsets:,} subsets; the "
-                f"limit is {native.MAX_SUBSETS:,}. Allow fewer terms, or use a greedy strategy."
+                f"An exhaustive search for {self.most} of {library_size:,} basis functions has at least "
+                f"{subsets:,} subsets; the limit is {native.MAX_SUBSETS:,}. Allow fewer terms, or use a "
+                "greedy strategy."
             )
 
     def choose(self, data: Compressed, target: Array, fixed: Array | None = None) -> Choice:
-        """What best joins the `fixed` columns, which the caller refits anyway. Empty if nothing lowers the criterion."""
+        """What best joins the `fixed` columns, which the caller refits. Empty if nothing helps."""
         count = 0 if fixed is None else fixed.shape[1]
         columns = data.columns if fixed is None else np.concatenate([fixed, data.columns], axis=1)
         # A model with as many terms as rows would fit anything.
@@ -71,6 +72,13 @@ class Selector:
             indices, coefficients = native.select(
                 columns, target, penalties, data.floor, count, _NATIVE[self.strategy]
             )
+        if count and len(indices) > 1 and _NATIVE.get(self.strategy) == "forward":
+            # A later choice can make an earlier one needless.
+            support = np.concatenate([np.arange(count), indices])
+            kept, coefficients = native.select(
+                columns[:, support], target, penalties, data.floor, count, "backward"
+            )
+            indices = support[kept]
         return Choice(indices - count, coefficients)
 
 

@@ -46,18 +46,13 @@ def bootstrap_additive(
 def bootstrap_predict_additive(
     models: Sequence[LibraryRegressor], X: Any, alpha: float = 0.1
 ) -> dict[str, Any]:
-    """`mean`, `std`, `median`, `lower` and `upper` over the models, and `predictions`, with a row for each model."""
+    """`mean`, `std`, `median`, `lower` and `upper`, and `predictions` with a row for each model."""
     if len(models) == 0:
         raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
     first, ensemble = models[0], FormulaEnsemble(tuple(model.formula_ for model in models))
     fitted = first._fit.schema, type(first).__name__
     result = dict(zip(BAND, map_rows(band(ensemble, alpha), X, fitted, first.nan_policy, BAND), strict=True))
     each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
-    return result | {
-        "predictions": np.stack(
-            [
-                getattr(part, "data", None) if hasattr(part, "dims") else getattr(part, "values", part)
-                for part in each
-            ]
-        )
-    }
+    # A series or a grid gives up its labels here; a lazy result stays lazy.
+    arrays = [part.data if hasattr(part, "dims") else getattr(part, "values", part) for part in each]
+    return result | {"predictions": np.stack(arrays)}

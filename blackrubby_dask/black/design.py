@@ -83,7 +83,9 @@ class Columns:
         kept = np.flatnonzero((high > low) & (np.maximum(-low, high) < 1e150))
         low, high = low[kept], high[kept]
         bounds = np.array([low - margin * (high - low), high + margin * (high - low)])
-        return cls(tuple(formulas[k] for k in kept), Scaler.fit(values[:, kept], rows.weights), bounds)
+        return cls(
+            tuple(formulas[k] for k in kept.tolist()), Scaler.fit(values[:, kept], rows.weights), bounds
+        )
 
     def take(self, chosen: Sequence[int]) -> "Columns":
         index = np.array(chosen, np.intp)

@@ -160,7 +160,7 @@ class _Fitting:
     def assess(
         self, make: Callable[[], Proposal], factors: Sequence[float] = ()
     ) -> tuple[Proposal, Design, float]:
-        """Settles a kernel's precision at full width, on the sample. Given `factors` for its α, scores it too."""
+        """Settles a kernel's precision on the sample. Given `factors` for its α, scores it too."""
         is_contested = bool(factors)
         proposal = make()
         design = replace(self.design, kernel=proposal.kernel)

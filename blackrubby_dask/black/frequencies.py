@@ -88,7 +88,7 @@ class _Trainer:
             - features @ solution[fourier]
         )
         # A pair's derivative by its phase is the pair itself, weighted by its coefficients turned a quarter.
-        turned = (solution[fourier].reshape(-1, 2)[:, ::-1] * np.float32([1, -1])).reshape(-1, 1)
+        turned = (solution[fourier].reshape(-1, 2)[:, ::-1] * np.array([1, -1], np.float32)).reshape(-1, 1)
         pull = (-residuals / noise).astype(np.float32)[:, None]
         by_features = ((pull * warped.astype(np.float32)).T @ features).T * turned
         by_radians = (by_features[::2] + by_features[1::2]) * self._reach

@@ -79,17 +79,20 @@ def fit(rows: Rows, warps: Warps, rng: np.random.Generator) -> Process:
         linear_scales=np.full(columns, np.log(0.2 / columns**0.5)),
         noise=np.log([0.3]),
     )
-    adam = Adam(process._asdict(), dict.fromkeys(process._fields, 0.18), _STEPS)
+    # Steps on few rows are cheap, and the more columns they have, the more a prior is needed.
+    steps = _STEPS * (2 if len(rows.y) <= _BATCH_ROWS else 1)
+    prior = min(2, 20 * columns / len(rows.y)) * min(1, _BATCH_ROWS / len(rows.y))
+    adam = Adam(process._asdict(), dict.fromkeys(process._fields, 0.18), steps)
     # Until it has freed a larger block, glibc maps each step's matrices afresh, which doubles the time.
     np.empty(15 * _BATCH_ROWS**2)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         raise_if_cancelled()
         slopes = gradients(process, warps, draw_batch(rows, _BATCH_ROWS, rng))
         for name in slopes.keys() & {"inverse_lengths", "linear_scales"}:
             # A heavy-tailed prior holds the inputs alike, until the data clearly tells one apart.
             values = getattr(process, name)
             apart = values - values.mean(axis=-1, keepdims=True)
-            slopes[name] += 2 * min(1, _BATCH_ROWS / len(rows.y)) * apart / (1 + apart**2 / 4)
+            slopes[name] += prior * apart / (1 + apart**2 / 4)
         adam.step(slopes)
     return process
 

@@ -7,6 +7,7 @@ where A is the ridge matrix and g is the bucket's sum of features times residual
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -120,12 +121,10 @@ def _corrected_scores(
     rows = Rows(block.x, block.y, weights)
     parts = np.array_split(order, 1 + len(order) // 512)
     calls = [
-        lambda part=part: _corrected_part(
-            rows.take(part), labels[part], model, buckets.count, factor, penalties
-        )
+        partial(_corrected_part, rows.take(part), labels[part], model, buckets.count, factor, penalties)
         for part in parts
     ]
-    return sum(run_each("scores", calls, local=True))
+    return np.sum(run_each("scores", calls, local=True), axis=0)
 
 
 def _corrected_part(

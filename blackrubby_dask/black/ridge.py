@@ -89,7 +89,7 @@ class GramRidge:
 
 
 def factorize(gram: Array, penalties: Array) -> Array:
-    """U with UᵀU = gram + diag(penalties). If rounding makes that indefinite, the diagonal rises until it is not."""
+    """U with UᵀU = gram + diag(penalties). The diagonal rises if rounding makes that indefinite."""
     jitter = 1e-16
     while jitter < 1:
         matrix = gram.copy(order="F")

@@ -45,7 +45,7 @@ class Warps:
         return by_rise * self._rises * np.exp(parameters) + _PRIOR_STRENGTH * len(z) / self._rows * parameters
 
     def _ramp_sums(self, z: Array, values: Array) -> Array:
-        """For each column and segment, the sum of `values` times the share of the segment that z has passed."""
+        """For each column and segment, the sum of `values` times the share of it that z has passed."""
         positions = native.warp(self.knots, self._steps, z).T
         segments = np.minimum(positions.astype(np.intp), SEGMENTS - 1)
         cells = (segments + SEGMENTS * np.arange(len(positions))[:, None]).ravel()

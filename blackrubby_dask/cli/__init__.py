@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 
@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    names = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
 
     fit = commands.add_parser("fit", help="fit a model, report its held-out score, and save it")
     fit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
@@ -37,8 +37,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE",
         help="an estimator parameter; repeatable",
     )
-    fit.add_argument("--columns", help="the inputs; default: all other columns", **names)  # type: ignore[arg-type]
-    fit.add_argument("--drop", help="columns to leave out", **names)  # type: ignore[arg-type]
+    fit.add_argument("--columns", help="the inputs; default: all other columns", **names)
+    fit.add_argument("--drop", help="columns to leave out", **names)
     fit.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
     fit.add_argument(
         "--holdout",
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LEVEL",
         help="add the bounds that hold this share of new rows, such as 0.9",
     )
-    predict.add_argument("--keep", help="columns to copy to the output", **names)  # type: ignore[arg-type]
+    predict.add_argument("--keep", help="columns to copy to the output", **names)
 
     for command in (fit, predict):
         command.add_argument(

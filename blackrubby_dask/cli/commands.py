@@ -54,7 +54,8 @@ def _estimator(options: Namespace) -> Regressor:
         name, equals, text = setting.partition("=")
         if not equals or name not in estimator.get_params():
             raise ValueError(
-                f"--param {setting}: expected NAME=VALUE, with NAME among {', '.join(estimator.get_params())}."
+                f"--param {setting}: expected NAME=VALUE, with NAME among "
+                f"{', '.join(estimator.get_params())}."
             )
         try:
             value = ast.literal_eval(
@@ -112,7 +113,8 @@ def fit(options: Namespace) -> None:
             ) from None
         score = ""
         if holdout and (held := int(dask.compute(is_held.sum())[0])) > 1:
-            score = f"Held-out R²: {estimator.score(frame[inputs], frame[target], is_held * weights):.4f}, on {held:,} rows that the fit did not see\n"
+            r2 = estimator.score(frame[inputs], frame[target], is_held * weights)
+            score = f"Held-out R²: {r2:.4f}, on {held:,} rows that the fit did not see\n"
     estimator.save(options.out)
     print(f"{_describe(estimator)}\n{score}Saved to {options.out}")
 

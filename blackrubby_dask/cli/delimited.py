@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -91,18 +90,19 @@ class Delimited:
             "index_col": False,
             "low_memory": False,
         }
+        # A spare column catches the cells of a row that is too long, which pandas could drop in silence.
+        spare, misfit = (
+            len(self.names),
+            f"{self.url} has a row that does not fit its header of {len(self.names)} columns",
+        )
         try:
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                table = pd.read_csv(
-                    text,
-                    names=range(len(self.names)),
-                    converters={places[name]: str for name in texts},
-                    **options,
-                )
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            raise ValueError(
-                f"{self.url} has a row that does not fit its header of {len(self.names)} columns: {error}"
-            ) from None
+            table = pd.read_csv(
+                text, names=range(spare + 1), converters={places[name]: str for name in texts}, **options
+            )
+        except pd.errors.ParserError as error:
+            raise ValueError(f"{misfit}: {error}") from None
+        if len(extra := table[spare].dropna()):
+            raise ValueError(f"{misfit}: it goes on with {str(extra.iloc[0])[:40]!r}.")
         table = table[(table.notna() & (table != "")).any(axis=1)]
         columns = {name: self._numbers(table[places[name]], own) for name, own in numbers.items()}
         return pd.DataFrame(columns | {name: table[places[name]].astype("string") for name in texts})
@@ -117,15 +117,16 @@ class Delimited:
         values = pd.to_numeric(plain, errors="coerce")
         if len(others := cells[values.isna() & cells.notna()]):
             raise ValueError(
-                f"Column {name!r} of {self.url} is not numeric: it has {others.iloc[0][:40]!r}. Write it as plain numbers or, "
-                f"if it is not needed, leave it out with --drop {name!r}."
+                f"Column {name!r} of {self.url} is not numeric: it has {others.iloc[0][:40]!r}. Write it as "
+                f"plain numbers or, if it is not needed, leave it out with --drop {name!r}."
             )
         return values.astype("float64")
 
 
 def _encoding_error(url: str, encoding: str) -> ValueError:
     return ValueError(
-        f"{url} is not {encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, or give --encoding, such as cp1252 or utf-16."
+        f"{url} is not {encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, or give --encoding, "
+        "such as cp1252 or utf-16."
     )
 
 

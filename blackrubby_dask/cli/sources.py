@@ -59,7 +59,8 @@ class Parquet:
         for own in numbers.values():
             if not (pd.api.types.is_numeric_dtype(frame[own]) or pd.api.types.is_bool_dtype(frame[own])):
                 raise ValueError(
-                    f"Column {own!r} of {self.url} is not numeric: its type is {table[own].type}. Leave it out with --drop {own!r}."
+                    f"Column {own!r} of {self.url} is not numeric: its type is {table[own].type}. Leave it "
+                    f"out with --drop {own!r}."
                 )
         columns = {name: frame[own].to_numpy(np.float64, na_value=np.nan) for name, own in numbers.items()}
         return pd.DataFrame(columns | {name: frame[own] for name, own in texts.items()}, copy=False)
@@ -132,7 +133,8 @@ def _expand(pattern: str) -> dict[str, int]:
         }
         if partitioned := [path for path in found if "=" in path[len(name) :].rpartition("/")[0]]:
             raise ValueError(
-                f"{partitioned[0]} keeps a column in its folder's name, which would be lost. To fit without it, give a glob such as '{pattern}/**/*.parquet'."
+                f"{partitioned[0]} keeps a column in its folder's name, which would be lost. To fit without "
+                f"it, give a glob such as '{pattern}/**/*.parquet'."
             )
     else:
         found = (

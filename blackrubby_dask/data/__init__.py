@@ -1,16 +1,18 @@
 """Containers in, aligned blocks of rows out, and back. Only this package knows container types."""
 
 from . import progress
+from .blas import one_blas_thread
 from .blocks import Block, Buckets
 from .containers import map_rows, open_table, schema_of
-from .scheduling import concurrency, limit_jobs, one_blas_thread, raise_if_cancelled, run_each
+from .scheduling import concurrency, limit_jobs, raise_if_cancelled, run_each
 from .schema import Schema
-from .survey import Rows, Sample, Survey, subsample, survey
+from .survey import NoRowsError, Rows, Sample, Survey, subsample, survey
 from .table import Table
 
 __all__ = [
     "Block",
     "Buckets",
+    "NoRowsError",
     "Rows",
     "Sample",
     "Schema",

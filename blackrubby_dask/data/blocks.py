@@ -64,7 +64,7 @@ def to_floats(piece: Any) -> Array:
     if isinstance(piece, pd.DataFrame | pd.Series):
         return piece.to_numpy(np.float64, na_value=np.nan)
     if isinstance(piece, np.ma.MaskedArray):
-        return piece.astype(np.float64).filled(np.nan)
+        return np.ma.filled(piece.astype(np.float64), np.nan)
     return np.asarray(piece, np.float64)
 
 
@@ -87,7 +87,7 @@ def finite_rows(values: Array, names: Sequence[str], nan_policy: str) -> Array |
             f"{names[int(is_finite.argmin())]} has non-finite values (NaN, missing or infinite). "
             'Fill them in, or set nan_policy="omit" to leave such rows out.'
         )
-    return np.isfinite(values.reshape(len(values), -1)).all(axis=1)
+    return np.asarray(np.isfinite(values.reshape(len(values), -1)).all(axis=1))
 
 
 def column_titles(names: Sequence[str]) -> list[str]:
@@ -152,7 +152,7 @@ class Reader:
 
 
 def _gather(role: str, cuts: Sequence[Cut], pieces: Sequence[Any]) -> Array:
-    convert = {"groups": _to_keys, "positions": np.asarray}.get(role, to_floats)
+    convert: Any = {"groups": _to_keys, "positions": np.asarray}.get(role, to_floats)
     parts = []
     for cut in cuts:
         piece = pieces[cut.piece]

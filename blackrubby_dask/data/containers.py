@@ -3,8 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dask
@@ -13,15 +11,13 @@ import pandas as pd
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .. import __version__
 from ..native import Array
-from .blocks import Reader, column_titles, finite_rows, to_floats
-from .scheduling import guarded, run_each
+from .blocks import Reader, column_titles
+from .row_function import RowFunction
 from .schema import Schema, require_numbers
 from .table import Pieces, Table
 
 MAX_COLUMNS = 20_000
-_PREDICT_TASK_ROWS = 25_000
 
 
 def _is_xarray(value: Any) -> bool:
@@ -117,14 +113,14 @@ def open_table(
     inputs = {"x": x} | {role: _vector(value, titles.get(role, role)) for role, value in inputs.items()}
     if not 0 < len(schema.names) <= MAX_COLUMNS:
         raise ValueError(
-            f"X has {len(schema.names)} feature(s) (shape=({len(x)}, {len(schema.names)})) while a minimum of 1 "
-            f"is required, and the limit is {MAX_COLUMNS:,}."
+            f"X has {len(schema.names)} feature(s) (shape=({len(x)}, {len(schema.names)})) while a minimum "
+            f"of 1 is required, and the limit is {MAX_COLUMNS:,}."
         )
     lazy = {role: value for role, value in inputs.items() if dask.is_dask_collection(value)}
     pieces = {role: Pieces([value], [len(value)]) for role, value in inputs.items() if role not in lazy}
     sources: dict = {}
     if lazy:
-        from .collections import split
+        from .lazy import split
 
         sources, lazy_pieces = split(lazy)
         pieces |= lazy_pieces
@@ -134,35 +130,6 @@ def open_table(
 def _match(x: Any, schema: Schema, model: str) -> Any:
     positions = schema.positions_in(_schema_of(x), model)
     return x if positions is None or x.ndim == 1 else x[list(x.columns[positions])]
-
-
-@dataclass(frozen=True)
-class RowFunction:
-    """A function from finite rows to `outputs` columns, made safe for any piece of input."""
-
-    function: Callable[[Array], Array]
-    outputs: int
-    names: tuple[str, ...]
-    nan_policy: str
-
-    def __call__(self, piece: Any) -> Array:
-        x = to_floats(piece).reshape(len(piece), len(self.names))
-        out = np.empty((len(x), self.outputs))
-        # Slices keep a function's temporary arrays in the cache, however large the piece.
-        step = max(256, 2**17 // len(self.names))
-        for start in range(0, len(x), step):
-            part, target = x[start : start + step], out[start : start + step]
-            finite = None
-            if not np.isfinite(part).all():
-                finite = finite_rows(part, column_titles(self.names), self.nan_policy)
-                target[:] = np.nan
-            rows: Any = slice(None) if finite is None else finite
-            if finite is None or finite.any():
-                target[rows] = self.function(part[rows]).reshape(-1, self.outputs)
-        return out
-
-    def in_task(self, version: str, piece: Any) -> Array:
-        return guarded(version, "predict", self, piece)
 
 
 def map_rows(
@@ -181,19 +148,10 @@ def map_rows(
     x = _match(_normalize(x, "X"), *fitted)
     _require_numbers(x, "X")
     if not isinstance(x, np.ndarray) and dask.is_dask_collection(x):
-        from .collections import map_blocks
+        from .lazy import map_blocks
 
         return map_blocks(rows, x, outputs)
-    values = _map_in_memory(rows, x)
+    values = rows.in_memory(x)
     if isinstance(x, np.ndarray):
         return [values[:, k] for k in range(len(outputs))]
     return [pd.Series(values[:, k], x.index, name=name) for k, name in enumerate(outputs)]
-
-
-def _map_in_memory(rows: RowFunction, x: Any) -> Array:
-    if len(x) <= _PREDICT_TASK_ROWS:
-        return rows(x)
-    parts = [getattr(x, "iloc", x)[i : i + _PREDICT_TASK_ROWS] for i in range(0, len(x), _PREDICT_TASK_ROWS)]
-    return np.concatenate(
-        run_each("predict", [partial(rows.in_task, __version__, part) for part in parts], local=True)
-    )

@@ -4,7 +4,7 @@ import math
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 import dask.array as da
@@ -14,13 +14,11 @@ from dask.task_spec import Task, TaskRef
 
 from .. import __version__
 from ..native import Array
-from .collections import shared_model
+from .lazy import shared_model
+from .row_function import RowFunction
 from .scheduling import Graph
 from .schema import Schema, require_numbers
 from .table import Pieces
-
-if TYPE_CHECKING:
-    from .containers import RowFunction
 
 _BLOCK_BYTES = 2**25
 _FEATURE = "__feature__"
@@ -85,7 +83,7 @@ def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:
 
 
 def _broadcast(arrays: Sequence[xr.DataArray], dims: Sequence[Hashable]) -> list[da.Array]:
-    """Dask arrays with the same blocks over `dims`, and a whole last axis. The largest lazy array sets the blocks."""
+    """Dask arrays with the blocks of the largest lazy one over `dims`, and a whole last axis."""
     sizes = {d: size for array in arrays for d, size in array.sizes.items()}
     chosen = {
         d: chunks
@@ -145,7 +143,8 @@ def flatten(
     }
     if lost and nan_policy == "raise":
         raise ValueError(
-            f'X and y differ in their coordinates along {sorted(map(str, lost))}. Set nan_policy="omit" to fit where both exist.'
+            f"X and y differ in their coordinates along {sorted(map(str, lost))}: "
+            'set nan_policy="omit" to fit where both exist.'
         )
     dims = _dimensions(aligned)
     if not set(others["y"].dims) & set(_dimensions(features)):
@@ -180,12 +179,12 @@ def flatten(
     return schema, graph, {role: Pieces(references, lengths) for role, references in items.items()}
 
 
-def _map_block(rows: "RowFunction", version: str, *blocks: Array) -> Array:
+def _map_block(rows: RowFunction, version: str, *blocks: Array) -> Array:
     return rows.in_task(version, _cells(*blocks)).reshape(*blocks[0].shape[:-1], rows.outputs)
 
 
 def map_cells(
-    rows: "RowFunction", x: Any, fitted: tuple[Schema, str], outputs: tuple[str, ...]
+    rows: RowFunction, x: Any, fitted: tuple[Schema, str], outputs: tuple[str, ...]
 ) -> list[xr.DataArray]:
     features = _features(x, (), fitted)[1]
     dims = _dimensions(features)

@@ -1,7 +1,6 @@
 """Runs task graphs: on the active `distributed.Client` if there is one, or else on local threads."""
 
 import sys
-import threading
 import uuid
 import warnings
 from collections import deque
@@ -9,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import dask.base
@@ -17,10 +16,10 @@ import dask.local
 import dask.system
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
-from threadpoolctl import ThreadpoolController
 
 from .. import __version__
 from . import progress
+from .blas import one_blas_thread
 
 Graph = dict[Hashable, Any]
 T = TypeVar("T")
@@ -29,36 +28,6 @@ _job_limit: ContextVar[int | None] = ContextVar("job_limit", default=None)
 # The name of the computation that this thread's task is part of.
 _running: ContextVar[str | None] = ContextVar("running", default=None)
 _abandoned: deque[str] = deque(maxlen=64)
-
-
-class _OneBlasThread:
-    """BLAS gives other bits on two threads than on one, and its limit is process-wide, so it is shared."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limiter = _controller().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limiter.restore_original_limits()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (the controller sees only the libraries that are loaded)
-
-    return ThreadpoolController()
-
-
-one_blas_thread = _OneBlasThread()
 
 
 @contextmanager
@@ -122,9 +91,7 @@ class Plan:
         """`local` keeps work off the cluster when moving its data would cost more than doing it."""
         get = self._scheduler(local)
         try:
-            with warnings.catch_warnings():
-                # In-memory input travels in the graph: scattered data would be lost with its worker.
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with one_blas_thread:
                 return self._run(get, [result.key for result in results])
         except BaseException:
             _abandon(self._name)
@@ -136,21 +103,10 @@ class Plan:
 
     def _run(self, get: Callable[..., Any], keys: list[Hashable]) -> list[Any]:
         bar = None if _running.get() else progress.begin(self.label, len(self._tasks))
+        if client := getattr(get, "__self__", None):
+            return self._run_on(client, keys, bar)
         if bar is None:
             return list(get(self.graph, keys))
-        if client := getattr(get, "__self__", None):
-            from distributed import as_completed
-
-            # Waiting on a marker, not on the task itself, lets the cluster free each result as usual.
-            markers = {("progress-" + self._name, index): key for index, key in enumerate(self._tasks)}
-            graph = self.graph | {
-                marker: Task(marker, _nothing, TaskRef(key)) for marker, key in markers.items()
-            }
-            futures = client.get(graph, [*keys, *markers], sync=False)
-            for marker in as_completed(futures[len(keys) :]):
-                marker.result()
-                bar.update()
-            return client.gather(futures[: len(keys)])
         ours = set(self._tasks)
         return list(
             get(
@@ -160,8 +116,31 @@ class Plan:
             )
         )
 
+    def _run_on(self, client: Any, keys: list[Hashable], bar: Any) -> list[Any]:
+        from distributed import as_completed
+
+        # In-memory input travels in the graph: scattered data would be lost with its worker.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if bar is None:
+                return list(client.get(self.graph, keys))
+            # Waiting on a marker, not on the task itself, lets the cluster free each result as usual.
+            markers = {("progress-" + self._name, index): key for index, key in enumerate(self._tasks)}
+            graph = self.graph | {
+                marker: Task(marker, _nothing, TaskRef(key)) for marker, key in markers.items()
+            }
+            futures = client.get(graph, [*keys, *markers], sync=False)
+        try:
+            for marker in as_completed(futures[len(keys) :]):
+                marker.result()
+                bar.update()
+            return client.gather(futures[: len(keys)])
+        finally:
+            for future in futures:
+                future.release()
+
     def _scheduler(self, local: bool) -> Callable[..., Any]:
-        if not self._reads_collections and (len(self._tasks) == 1 or concurrency() == 1):
+        if not self._reads_collections and (len(self._tasks) == 1 or _is_serial()):
             return dask.local.get_sync
         on_threads = partial(dask.threaded.get, num_workers=_job_limit.get())
         return on_threads if local and _client() else _configured() or on_threads
@@ -190,10 +169,14 @@ def _in_task() -> bool:
         return False
 
 
+def _is_serial() -> bool:
+    return _job_limit.get() == 1 or _in_task() or _configured() is dask.local.get_sync
+
+
 def concurrency() -> int:
     """How many tasks can run at once. Inside a task it is 1: the caller is already parallel."""
     limit = _job_limit.get()
-    if limit == 1 or _in_task() or _configured() is dask.local.get_sync:
+    if _is_serial():
         return 1
     if client := _client():
         threads = max(1, sum(client.nthreads().values()))

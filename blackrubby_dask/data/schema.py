@@ -56,6 +56,6 @@ def require_numbers(role: str, dtypes: Mapping[str, Any]) -> None:
         raise ValueError(f"Complex data not supported: {role} has complex values.")
     if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)]:
         raise ValueError(
-            f"{role} has columns that are not numeric: {', '.join(others[:10])}. Drop them, or encode them as "
-            "numbers: one-hot for text and categories, elapsed time for dates."
+            f"{role} has columns that are not numeric: {', '.join(others[:10])}. Drop them, or encode them "
+            "as numbers: one-hot for text and categories, elapsed time for dates."
         )

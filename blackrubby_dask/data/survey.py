@@ -13,6 +13,10 @@ from .blocks import Block
 from .table import Table
 
 
+class NoRowsError(ValueError):
+    """Every row was left out."""
+
+
 class Rows(NamedTuple):
     """Rows in memory, with a weight for each."""
 
@@ -136,7 +140,12 @@ def survey(table: Table, sample_rows: int, seed: int) -> Survey:
     )
     if count == 0:
         cause = "has non-finite values" if omitted else "has a sample_weight of zero"
-        raise ValueError(f"No rows are left to fit: every row {cause}.")
+        raise NoRowsError(f"No rows are left to fit: every row {cause}.")
+    low, high = ranges[:, -2]
+    if max(-low, high) > 1e140 or 0 < high - low < 1e-140:
+        raise ValueError(
+            f"y runs from {low:g} to {high:g}, so its squares do not fit in float64. Rescale it."
+        )
     if count < size:
         # Drawn again by rank, so that rows which were left out leave no trace at all.
         block = block[np.argsort(block.positions)]
@@ -150,13 +159,16 @@ def survey(table: Table, sample_rows: int, seed: int) -> Survey:
     return Survey(count, omitted, ranges, sample)
 
 
-def subsample(table: Table, size: int, seed: int) -> Table:
-    """An in-memory table of at most `size` rows, whose weights stand for the rest and keep the data's mean."""
-    count, _, _, block, priorities = table.reduce(
+def subsample(table: Table, size: int, seed: int) -> tuple[Table, int]:
+    """An in-memory table of at most `size` rows, whose weights stand for the rest and keep the data's mean.
+
+    Also the number of rows that were omitted from the whole.
+    """
+    count, omitted, _, block, priorities = table.reduce(
         "sample", _summarize, partial(_merge, size + 1), size + 1, seed
     )
     order = np.argsort(priorities)
     block = block[order[:size]]
     if block.weights is not None and count > size:
         block = replace(block, weights=np.maximum(block.weights, 1 / priorities[order[size]]) * size / count)
-    return table.holding(block[np.argsort(block.positions)])
+    return table.holding(block[np.argsort(block.positions)]), omitted

@@ -17,6 +17,7 @@ from .schema import Schema
 T = TypeVar("T")
 
 _TASK_CELLS = 2**22
+_MANY_TASKS = 8192
 _BLOCK_CELLS = 2**18
 _TITLES = {"y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
 
@@ -35,6 +36,8 @@ class Table:
     inputs: Mapping[str, Pieces]
     sources: Graph
     reader: Reader
+    most_tasks: int | None = None
+    """If set, a pass reads only so many tasks' rows, spread evenly over the table."""
 
     def __post_init__(self) -> None:
         for role, pieces in self.inputs.items():
@@ -105,9 +108,13 @@ class Table:
         common = [plan.share(value) for value in (self.reader, shared)]
         rows_per_block = block_rows or max(1024, _BLOCK_CELLS // width)
         rows_per_task = min(task_rows or _TASK_CELLS, max(4096, _TASK_CELLS // width))
+        # On huge data, longer tasks keep the scheduler from becoming the bottleneck.
+        rows_per_task = max(rows_per_task, min(len(self) // _MANY_TASKS, 4 * _TASK_CELLS // width))
+        spans = list(self._spans(rows_per_task))
+        if self.most_tasks is not None and self.most_tasks < len(spans):
+            spans = [spans[k * (len(spans) - 1) // (self.most_tasks - 1)] for k in range(self.most_tasks)]
         level = [
-            plan.add(_summarize, summarize, span, rows_per_block, *common, *pieces)
-            for span, pieces in self._spans(rows_per_task)
+            plan.add(_summarize, summarize, span, rows_per_block, *common, *pieces) for span, pieces in spans
         ]
         while len(level) > 1:
             merged = [

@@ -50,7 +50,7 @@ class Formula:
 
     def evaluate(self, X: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
         """The value for each row of an in-memory array or frame, in `float64` or `float32`."""
-        if not isinstance(X, np.ndarray) and set(self.names) <= set(getattr(X, "columns", ())):
+        if set(getattr(X, "columns", ())).intersection(self.names):
             X = X[list(self.names)]  # type: ignore[index, call-overload]
         x = np.asarray(X, dtype)
         if x.ndim == 1 and len(self.names) == 1:

@@ -138,4 +138,5 @@ def to_python(program: Program, names: Sequence[str]) -> str:
     body = _Printer("np.", None).write(program, arguments)
     if not used:
         body = f"np.full(np.shape({arguments[0]}), {body}, dtype=np.float64)"
-    return f"import numpy as np\n\n\ndef formula({', '.join(arguments)}):\n{''.join(notes + conversions)}    return {body}\n"
+    lines = [f"def formula({', '.join(arguments)}):\n", *notes, *conversions, f"    return {body}\n"]
+    return "import numpy as np\n\n\n" + "".join(lines)

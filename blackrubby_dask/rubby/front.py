@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Ranking(NamedTuple):
 
 
 def finish(table: Table, candidates: Sequence[Candidate], sample: Rows) -> Ranking:
-    """The best of each size among the candidates that are finite on every row, chosen by description length."""
+    """The best of each size among those that are finite on every row, and the shortest to describe."""
     floor = loss_floor(sample.y) if np.ptp(sample.y) else 1e-30
     magnitude = np.abs(sample.y).max() or 1.0
     scale = magnitude * ((sample.y / magnitude).std() or 1.0)
@@ -72,8 +72,8 @@ def _refit(
     """The finalists, and the number of equally weighted rows that the data is worth."""
     programs = [candidate.program for candidate in candidates]
     packed = [(Programs.pack([program]), sum(token.is_tunable for token in program)) for program in programs]
-    options = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
-    sums = table.reduce("refit", _normal_equations, _add_each, packed, scale, **options)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
+    sums = table.reduce("refit", _normal_equations, _add_each, packed, scale, **options)
     weight, squared_weight = sums[0]
     rows = weight**2 / squared_weight
     variants = [
@@ -81,7 +81,7 @@ def _refit(
         for program, gram in zip(programs, sums[1:], strict=True)
         for variant in _improve(program, gram / weight, rows, floor)
     ]
-    errors = table.reduce("rank", _squared_errors, operator.add, Programs.pack(variants), scale, **options)  # type: ignore[arg-type]
+    errors = table.reduce("rank", _squared_errors, operator.add, Programs.pack(variants), scale, **options)
     finalists = []
     for index, (candidate, gram) in enumerate(zip(candidates, sums[1:], strict=True)):
         tried = [*zip(variants[2 * index : 2 * index + 2], errors[2 * index : 2 * index + 2], strict=True)]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 import dask.array as da
@@ -12,11 +12,9 @@ from dask.core import flatten
 from dask.task_spec import Task, TaskRef
 
 from .. import __version__
+from .row_function import RowFunction
 from .scheduling import Graph, Plan
 from .table import Pieces
-
-if TYPE_CHECKING:
-    from .containers import RowFunction
 
 
 def split(inputs: Mapping[str, Any]) -> tuple[Graph, dict[str, Pieces]]:
@@ -85,22 +83,20 @@ def _bundle(*partitions: Any) -> tuple[Any, ...]:
     return partitions
 
 
-def _map_block(block: Any, rows: "RowFunction", version: str) -> Any:
+def _map_block(block: Any, rows: RowFunction, version: str) -> Any:
     return rows.in_task(version, block)
 
 
-def _map_partition(
-    partition: Any, rows: "RowFunction", version: str, outputs: tuple[str, ...]
-) -> pd.DataFrame:
+def _map_partition(partition: Any, rows: RowFunction, version: str, outputs: tuple[str, ...]) -> pd.DataFrame:
     return pd.DataFrame(rows.in_task(version, partition), partition.index, list(outputs))
 
 
-def shared_model(rows: "RowFunction") -> Any:
+def shared_model(rows: RowFunction) -> Any:
     """Puts the model in a graph once, under a key that follows its contents."""
     return dask.delayed(rows, name=f"model-{dask.base.tokenize(rows)}", traverse=False)
 
 
-def map_blocks(rows: "RowFunction", x: Any, outputs: tuple[str, ...]) -> list[Any]:
+def map_blocks(rows: RowFunction, x: Any, outputs: tuple[str, ...]) -> list[Any]:
     model = shared_model(rows)
     if isinstance(x, da.Array):
         x = _whole_rows(x if x.ndim == 2 else x[:, None])

@@ -1,0 +1,52 @@
+"""Divides a time limit between reading the data, searching and finishing."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from .. import cross_fitting
+from ..data import NoRowsError, Survey, Table, concurrency, open_table
+from .front import MOST_FINALISTS
+
+REHEARSAL_SHARE = 0.16
+"""Of the time limit, for cross-fitting on few rows."""
+
+# What finishing takes for each row, with a margin: two passes over the finalists, one with derivatives.
+_FINISH_SECONDS = 1e-7 * MOST_FINALISTS
+_TRIAL_TASKS = 2
+_QUICKLY_READ_CELLS = 2**24
+
+
+def plan_time(
+    table: Table, survey: Callable[[Table], Survey], deadline: float
+) -> tuple[Table, Survey, float]:
+    """The rows to finish on, the survey, and the time by which the search must end."""
+    overview, seconds = _survey_in_time(table, survey, deadline)
+    needed = 2 * seconds + _FINISH_SECONDS * len(table)
+    if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
+        table = open_table(*overview.sample.head(len(overview.sample)), nan_policy="raise")
+        needed = _FINISH_SECONDS * len(table)
+    if overview.count in cross_fitting.ROWS:
+        needed += (
+            REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), cross_fitting.FOLDS) + 0.005
+        )
+    return table, overview, deadline - needed - 0.01
+
+
+def _survey_in_time(table: Table, survey: Callable[[Table], Survey], deadline: float) -> tuple[Survey, float]:
+    """A survey of as much as a third of the time allows, and how long one of all the rows takes."""
+
+    def timed(most_tasks: int | None) -> tuple[Survey, float, float]:
+        started = time.monotonic()
+        overview = survey(replace(table, most_tasks=most_tasks))
+        seconds = time.monotonic() - started
+        return overview, seconds, seconds * len(table) / (overview.count + overview.omitted)
+
+    if len(table) * len(table.schema.names) <= _QUICKLY_READ_CELLS:
+        return timed(None)[:2]
+    try:
+        overview, seconds, whole = timed(_TRIAL_TASKS)
+    except NoRowsError:
+        return timed(None)[:2]
+    affordable = int(_TRIAL_TASKS * (deadline - time.monotonic()) / 3 / seconds)
+    return (timed(affordable)[0] if affordable > _TRIAL_TASKS else overview), whole
