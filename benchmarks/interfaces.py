@@ -18,17 +18,10 @@ import pandas as pd
 import xarray as xr
 from common import header, row, seconds
 
-from blackrubby_dask import BlackRubbyRegressor, RubbyRegressor, SymbolicRegressor, additive, cli
+from blackrubby_dask import BlackRubbyRegressor, cli
+from blackrubby_dask.cli.commands import ESTIMATORS
 from blackrubby_dask.cli.sources import Source
 
-ESTIMATORS = {
-    "blackrubby": BlackRubbyRegressor,
-    "rubby": RubbyRegressor,
-    "symbolic": SymbolicRegressor,
-    "stagewise": additive.StagewiseSymbolicRegressor,
-    "backfitting": additive.BackfittingSymbolicRegressor,
-    "recursive": additive.RecursiveSymbolicRegressor,
-}
 CHUNK = 250_000
 HELP = "-m", "blackrubby_dask", "--help"
 

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -11,7 +12,8 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from . import cross_fitting, parameters
-from .data import Block, Schema, Survey, Table, map_rows, one_blas_thread, open_table, progress
+from .data import Block, Schema, Survey, Table, limit_jobs, map_rows, one_blas_thread, open_table, progress
+from .formula import Formula
 from .intervals import Calibration
 from .native import Array
 
@@ -83,11 +85,20 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
     def _varied(self, **changes: Any) -> Self:
         return type(self)(**self.get_params(deep=False) | changes)
 
+    def _jobs(self) -> AbstractContextManager[None]:
+        jobs = getattr(self, "n_jobs", None)
+        return nullcontext() if jobs in (None, -1) else limit_jobs(parameters.whole("n_jobs", jobs, 1))
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._jobs(), progress.reporting(), one_blas_thread:
+            yield
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits NumPy, pandas, Dask or xarray data. Rows are paired by position; grids, by dimension."""
         started = time.monotonic()
         learn = self._learner()
-        with progress.reporting(), one_blas_thread:
+        with self._working():
             table = self._open(X, y, sample_weight)
             model, calibration, survey = learn(table)
             calibration = cross_fitting.widen(calibration, self._rehearsal, table, survey)
@@ -107,7 +118,8 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
         return self._state
 
     def _map(self, function: Callable[[Array], Array], X: Any, *outputs: str) -> list[Any]:
-        return map_rows(function, X, (self._fit.schema, type(self).__name__), self.nan_policy, outputs)
+        with self._jobs():
+            return map_rows(function, X, (self._fit.schema, type(self).__name__), self.nan_policy, outputs)
 
     def predict(self, X: Any) -> Any:
         """Predictions in the kind of container that `X` is; lazy if `X` is."""
@@ -126,7 +138,7 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², in one pass over the data."""
-        with progress.reporting():
+        with self._working():
             table = self._open(X, y, sample_weight, fitted=(self._fit.schema, type(self).__name__))
             weight, _, variation, error = table.reduce("score", _score_sums, _merge_scores, self._fit.model)
         if weight == 0:
@@ -168,6 +180,20 @@ class Regressor(Saveable, RegressorMixin, BaseEstimator):
     @property
     def fit_seconds_(self) -> float:
         return self._fit.seconds
+
+
+class FormulaRegressor(Regressor):
+    """An estimator whose `predict` is exactly one formula."""
+
+    @property
+    def formula_(self) -> Formula:
+        return self._fit.model.formula
+
+    def to_sympy(self) -> Any:
+        return self.formula_.to_sympy()
+
+    def to_latex(self) -> str:
+        return self.formula_.to_latex()
 
 
 Scores = tuple[float, float, float, float]

@@ -95,15 +95,19 @@ def band(ensemble: Ensemble, alpha: float) -> Callable[[Array], Array]:
 
 
 def _band(ensemble: Ensemble, alpha: float, x: Array) -> Array:
-    out = np.empty((len(x), len(BAND)))
-    places = np.array([0.5, alpha / 2, 1 - alpha / 2]) * (len(ensemble) - 1)
-    below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
     step = max(16, min(_BAND_CELLS // len(ensemble), 1024))
-    with one_blas_thread, np.errstate(invalid="ignore", over="ignore"):
-        for start in range(0, len(x), step):
-            values = np.ascontiguousarray(ensemble.predict(x[start : start + step]))
-            values.sort(axis=1)
-            quantiles = values[:, below] + (places - below) * (values[:, above] - values[:, below])
-            quantiles[np.isnan(values[:, -1])] = np.nan
-            out[start : start + step] = np.column_stack([values.mean(axis=1), values.std(axis=1), quantiles])
-    return out
+    with one_blas_thread:
+        return np.vstack(
+            [summarize_rows(ensemble.predict(x[i : i + step]), alpha) for i in range(0, len(x), step)]
+        )
+
+
+def summarize_rows(values: Array, alpha: float) -> Array:
+    """The columns `BAND` of each row. One sort is several times quicker than `np.quantile`."""
+    values = np.sort(np.ascontiguousarray(values), axis=1)
+    places = np.array([0.5, alpha / 2, 1 - alpha / 2]) * (values.shape[1] - 1)
+    below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
+    with np.errstate(invalid="ignore", over="ignore"):
+        quantiles = values[:, below] + (places - below) * (values[:, above] - values[:, below])
+        quantiles[np.isnan(values[:, -1])] = np.nan
+        return np.column_stack([values.mean(axis=1), values.std(axis=1), quantiles])

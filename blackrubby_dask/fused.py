@@ -243,7 +243,7 @@ class _Learner:
     def _capped(self, table: Table) -> tuple[Table, int]:
         _check_width(self.options.pairs, len(table.schema.names))
         cap = max(50_000, 20 * len(table.schema.names)) if self.solve_rows < 0 else self.solve_rows
-        return subsample(table, cap, self.options.seed) if 0 < cap < len(table) else (table, 0)
+        return subsample(table, cap, self.options.seed + 1) if 0 < cap < len(table) else (table, 0)
 
     def _solve(self, table: Table) -> tuple[Survey, Formula | None, float, Solution]:
         options, search, names = self.options, self.search, table.schema.names

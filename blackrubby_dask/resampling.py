@@ -3,7 +3,7 @@
 import operator
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -14,8 +14,8 @@ import pandas as pd
 
 from . import parameters
 from .base import Regressor, Saveable
-from .data import Block, Buckets, Schema, Table, map_rows, one_blas_thread, progress
-from .ensembles import BAND, Draws, Ensemble, FormulaEnsemble, Resamples, band, solve_each
+from .data import Block, Buckets, Schema, Table, map_rows
+from .ensembles import BAND, Draws, Ensemble, FormulaEnsemble, Resamples, band, solve_each, summarize_rows
 from .native import Array
 
 MAX_RESAMPLES = 100_000
@@ -51,10 +51,7 @@ class BootstrapResult(Saveable):
     def coefficient_intervals(self, alpha: float = 0.1) -> pd.DataFrame:
         """A row for each term, with the `mean`, `std`, `median`, `lower` and `upper` of its coefficient."""
         alpha = parameters.fraction("alpha", alpha)
-        rows = [
-            (v.mean(), v.std(), *np.quantile(v, [0.5, alpha / 2, 1 - alpha / 2]))
-            for v in self.coefficients.values()
-        ]
+        rows = summarize_rows(np.array(list(self.coefficients.values())).reshape(-1, self.n_bootstrap), alpha)
         return pd.DataFrame(rows, index=list(self.coefficients), columns=list(BAND))
 
     def predict(self, X: Any, alpha: float = 0.1) -> dict[str, Any]:
@@ -105,10 +102,12 @@ def resample(
     seed = estimator.random_state
     estimator = estimator._varied(random_state=seed if isinstance(seed, Integral) else draws.seed)
     learner = estimator._learner()
-    with progress.reporting(), one_blas_thread:
+    # A time limit starts anew for each fit. Anything else is settled here, where losses are registered.
+    make_learner = estimator._learner if getattr(estimator, "time_limit", None) else lambda: learner
+    with estimator._working():
         table = estimator._open(X, y, sample_weight, groups)
         shortcut = getattr(learner, "resample", None)
-        resamples = (shortcut and shortcut(table, draws)) or _refit_each(estimator, table, draws)
+        resamples = (shortcut and shortcut(table, draws)) or _refit_each(make_learner, table, draws)
     if resamples.failures:
         cause = Counter(resamples.failures).most_common(1)[0][0]
         if not resamples.models:
@@ -120,14 +119,14 @@ def resample(
     return table, resamples
 
 
-def _refit_each(estimator: Regressor, table: Table, draws: Draws) -> Resamples:
+def _refit_each(make_learner: Callable[[], Callable[[Table], Any]], table: Table, draws: Draws) -> Resamples:
     """Small data travels to a task for each resample. Large data stays put, and each fit spreads over it."""
     buckets = draws.buckets(table, _BUCKETS)
     occupied = table.reduce("buckets", _occupied, operator.or_, buckets)
     if not occupied.any():
         raise ValueError("No rows are left to fit: all are non-finite or have a sample_weight of zero.")
     is_small = len(table) * len(table.schema.names) <= _SMALL_TABLE_CELLS
-    fit = partial(_refit, estimator, table.gathered() if is_small else table, buckets)
+    fit = partial(_refit, make_learner, table.gathered() if is_small else table, buckets)
     return solve_each(fit, draws, occupied, per_task=1 + draws.count // 64 if is_small else None)
 
 
@@ -138,8 +137,10 @@ def _occupied(blocks: Iterable[Block], buckets: Buckets) -> Array:
     return occupied
 
 
-def _refit(estimator: Regressor, table: Table, buckets: Buckets, counts: Array) -> Any:
-    return estimator._learner()(table.resampled(buckets, counts))[0]
+def _refit(
+    make_learner: Callable[[], Callable[[Table], Any]], table: Table, buckets: Buckets, counts: Array
+) -> Any:
+    return make_learner()(table.resampled(buckets, counts))[0]
 
 
 def summarize(estimator: Regressor, table: Table, resamples: Resamples) -> BootstrapResult:

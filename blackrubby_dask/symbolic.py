@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from . import cross_fitting, native, parameters, rubby
-from .base import Learned, Regressor
-from .data import Rows, Table, limit_jobs, survey
+from .base import FormulaRegressor, Learned
+from .data import Rows, Table, survey
 from .formula import Formula, parse, shape_of, terms_of
 from .intervals import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from .native import Array, Program, Programs
@@ -49,7 +49,7 @@ class Front:
         return list(self.named_coefficients())
 
 
-class RubbyRegressor(Regressor):
+class RubbyRegressor(FormulaRegressor):
     """Searches for one formula that explains the data; `predict` is exactly `formula_`.
 
     Parameters
@@ -124,14 +124,6 @@ class RubbyRegressor(Regressor):
         limit = self.time_limit and rubby.REHEARSAL_SHARE * self.time_limit / cross_fitting.FOLDS
         return self._varied(time_limit=limit, generations=min(self.generations, 34), n_islands=1)._learner()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        with limit_jobs(None if self.n_jobs in (None, -1) else parameters.whole("n_jobs", self.n_jobs, 1)):
-            return super().fit(X, y, sample_weight)
-
-    @property
-    def formula_(self) -> Formula:
-        return self._fit.model.formula
-
     @property
     def pareto_front_(self) -> pd.DataFrame:
         """A row for each size: `size`, `loss` (mean squared error over y's variance), `formula`, `chosen`."""
@@ -158,12 +150,6 @@ class RubbyRegressor(Regressor):
         )
         self._state = replace(self._fit, model=replace(front, chosen=index), calibration=calibration)
         return self
-
-    def to_sympy(self) -> Any:
-        return self.formula_.to_sympy()
-
-    def to_latex(self) -> str:
-        return self.formula_.to_latex()
 
 
 def _learn(

@@ -8,7 +8,7 @@ import sympy
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import QuantileRegressor
 
-from blackrubby_dask import SymbolicRegressor, fit_symbolic, load
+from blackrubby_dask import SymbolicRegressor, bootstrap, fit_symbolic, load
 from blackrubby_dask.additive import (
     AbsoluteError,
     AdditiveSymbolicModel,
@@ -272,6 +272,7 @@ def test_a_users_loss_fits_on_a_cluster_and_loads_once_registered(client, rng, t
         load(tmp_path / "model.json")
     register_loss(LogCosh)
     assert load(tmp_path / "model.json").loss.width == 2
+    assert bootstrap(StagewiseSymbolicRegressor(loss="log_cosh"), X[:500], X[:500, 0], 4).n_failed == 0
 
 
 def test_refit_ols_survives_collinear_and_absent_columns(rng):

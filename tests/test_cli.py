@@ -101,9 +101,9 @@ def test_fit_show_and_predict(capsys, suffix):
 @pytest.mark.parametrize(
     ("content", "arguments", "message"),
     [
-        (CLEAN, ["--target", "prise"], "Did you mean 'price'"),
+        (FRAME.to_csv(), ["--target", "prise"], "Did you mean 'price'"),
         (FRAME.assign(town="Leeds").to_csv(index=False), [], "--drop 'town'"),
-        (CLEAN + "1,,2,3\n", [], "--nan-policy omit"),
+        (CLEAN + "1,,2,3\n", ["--holdout", "0.999"], "--nan-policy omit"),
         (CLEAN + "1,2,3,4,5\n", [], "does not fit its header"),
         ("a;price\n1,234;2\n", [], "--decimal"),
         ("a,a,price\n1,2,3\n", [], "2 columns named 'a'"),
@@ -127,3 +127,16 @@ def test_help_imports_nothing_heavy():
         text=True,
     )
     assert "predict" in result.stdout and "numpy" not in result.stderr
+
+
+def test_a_row_of_missing_values_keeps_its_place_and_backups_are_not_data(folder):
+    (folder / "parts").mkdir()
+    for name in ("a.csv", "a.csv.bak"):
+        (folder / "parts" / name).write_text(CLEAN)
+    np.testing.assert_array_equal(fitted("parts"), fitted("clean.csv"))
+    (folder / "new.csv").write_text("Size,b c,d\nNA,NA,NA\n,,\n1,1,1\n")
+    assert (
+        main(["predict", "model.json", "new.csv", "--out", "p.csv", "--nan-policy", "omit", "--keep", "d"])
+        == 0
+    )
+    assert pd.read_csv("p.csv")["prediction"].isna().tolist() == [True, False]

@@ -86,7 +86,8 @@ def test_memory_mapped_and_one_dimensional_input(make, tmp_path):
 
 def test_integer_and_boolean_columns_equal_their_float_copy(make):
     frame = pd.DataFrame({"a": (X[:, 0] * 99).astype(int), "b": X[:, 1] > 0, "c": X[:, 2].astype("f4")})
-    typed = frame.astype({"a": "Int64", "b": "boolean"})
+    typed = frame.astype({"a": "Int64", "b": "boolean"}).assign(d=frame.b.astype("bool[pyarrow]"))
+    frame = frame.assign(d=frame.b)
     np.testing.assert_array_equal(
         make().fit(typed, y).predict(typed), make().fit(frame.astype(float), y).predict(frame)
     )
@@ -148,8 +149,9 @@ def test_columns_are_matched_by_name(make, expected):
     np.testing.assert_allclose(model.predict(FRAME[["c", "y", "a", "b"]]), expected, atol=1e-7)
     with pytest.raises(ValueError, match=r"lacks.*\['b'\]"):
         model.predict(FRAME[["a", "y", "c"]])
-    numbered = pd.DataFrame(X)
-    np.testing.assert_allclose(make().fit(numbered, y).predict(numbered[[2, 0, 1]]), expected, atol=1e-7)
+    for numbered in (pd.DataFrame(X, columns=[2, 0, 1]), pd.DataFrame(X, columns=["x2", "x0", "x1"])):
+        reordered = numbered.sort_index(axis=1)
+        np.testing.assert_allclose(make().fit(numbered, y).predict(reordered), expected, atol=1e-7)
 
 
 def test_a_lazy_result_keeps_its_model(make):

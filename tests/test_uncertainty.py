@@ -2,7 +2,9 @@ from collections import Counter
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import QUICK, quick_fused, quick_rubby, refuse_to_compute, wavy
 
@@ -120,3 +122,14 @@ def test_prediction_intervals_cover_and_follow_the_noise(name):
     assert 0.88 < np.mean((lower <= y) & (y <= upper)) < 0.92
     is_quiet = np.abs(X[:, 0]) < 0.2
     assert (upper - lower)[is_quiet].mean() < 0.6 * (upper - lower)[np.abs(X[:, 0]) > 0.8].mean()
+
+
+def test_a_lazy_frame_can_be_grouped_by_its_index():
+    X, y = wavy(400)
+    frame = dd.from_pandas(
+        pd.DataFrame(X, np.arange(400) // 10, ["1", "a*b", "c"]).assign(y=y), npartitions=3
+    )
+    inputs = frame.drop(columns="y")
+    view = bootstrap_additive(StagewiseSymbolicRegressor(), inputs, frame.y, 5, 0, groups=frame.index)
+    assert {"`1`", "`a*b`*c"} <= view["inclusion_probabilities"].keys()
+    assert bootstrap_predict_additive(view["models"], inputs)["predictions"].compute().shape == (5, 400)

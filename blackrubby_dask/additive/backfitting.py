@@ -8,10 +8,8 @@ from ..base import Learned
 from ..data import Table
 from . import boosting
 from .base import SquaredLearner
-from .compression import Compressed
 from .ensemble import AdditiveRegressor
 from .losses import Loss, SquaredError, get_loss
-from .model import Additive
 
 
 class BackfittingSymbolicRegressor(AdditiveRegressor):
@@ -69,10 +67,4 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         backfit = partial(
             boosting.backfit, selector=selector, count=count, sweeps=sweeps, tolerance=tolerance
         )
-        return SquaredLearner(self._source(selector, count), partial(_solve, backfit))
-
-
-def _solve(
-    backfit: Callable[..., Additive], data: Compressed, validation: Compressed | None, names: tuple[str, ...]
-) -> Additive:
-    return backfit(data, names=names)
+        return SquaredLearner(self._source(selector, count), backfit)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import native, parameters
-from ..base import Learned, Regressor
+from ..base import FormulaRegressor, Learned
 from ..data import Buckets, Rows, Schema, Survey, Table, survey
 from ..ensembles import Draws, Resamples, solve_each
-from ..formula import Formula
 from ..intervals import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from ..native import Array
 from . import compression, discovery
-from .compression import Compressed, Statistics
+from .compression import Statistics
 from .library import Basis, Recipe, pack
 from .model import Additive
 from .selection import CRITERIA, STRATEGIES, Selector
@@ -69,7 +68,8 @@ class SquaredLearner:
     """Two passes: the survey, and the library's Gram matrix, which serves every stage and resample."""
 
     source: Source
-    solve: Callable[[Compressed, Compressed | None, tuple[str, ...]], Additive]
+    solve: Callable[..., Additive]
+    """Takes compressed data and `names`; with a validation fraction, also `validation`."""
     validation_fraction: float = 0.0
 
     def __call__(self, table: Table) -> Learned:
@@ -89,13 +89,15 @@ class SquaredLearner:
     def fit(self, statistics: Statistics, names: tuple[str, ...], counts: Array) -> Additive:
         occupied = np.flatnonzero(counts * statistics.weights[0])
         if not self.validation_fraction or len(occupied) < 2:
-            return self.solve(statistics.compress(counts), None, names)
+            return self.solve(statistics.compress(counts), names=names)
         held = np.zeros_like(counts)
         share = occupied[
             : int(np.clip(round(self.validation_fraction * len(occupied)), 1, len(occupied) - 1))
         ]
         held[share] = counts[share]
-        return self.solve(statistics.compress(counts - held), statistics.compress(held), names)
+        return self.solve(
+            statistics.compress(counts - held), names=names, validation=statistics.compress(held)
+        )
 
     def resample(self, table: Table, draws: Draws) -> Resamples | None:
         if self.source.selector.strategy == "rubby":
@@ -124,7 +126,7 @@ def calibration_of(model: Additive, overview: Survey) -> Calibration:
     )
 
 
-class LibraryRegressor(Regressor):
+class LibraryRegressor(FormulaRegressor):
     strategy: str
     information_criterion: str
     feature_names: Sequence[str] | None
@@ -155,14 +157,3 @@ class LibraryRegressor(Regressor):
             parameters.flag("include_ratios", self.include_ratios),
         )
         return Source(recipe, selector, stages, self.feature_names, self._seed())
-
-    @property
-    def formula_(self) -> Formula:
-        """The whole model as one formula, with like terms combined."""
-        return self._fit.model.formula
-
-    def to_sympy(self) -> Any:
-        return self.formula_.to_sympy()
-
-    def to_latex(self) -> str:
-        return self.formula_.to_latex()

@@ -1,11 +1,13 @@
 """The basis functions that sparse models choose from."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, permutations
 from typing import NamedTuple
 
+from ..formula.infix import quote
 from ..native import Program, Programs, Token
 
 MAX_TERMS = 250_000
@@ -37,7 +39,9 @@ def pack(library: Iterable[Basis]) -> Programs:
 
 
 def variables(names: Sequence[str]) -> list[Basis]:
-    return [Basis(name, (Token("variable", column),), 1) for column, name in enumerate(names)]
+    """A name that could be read as arithmetic is quoted."""
+    shown = [quote(name) if re.search(r"[-+*/^`]|^[\d.]+$", name) else name for name in names]
+    return [Basis(name, (Token("variable", column),), 1) for column, name in enumerate(shown)]
 
 
 def powers(names: Sequence[str], degree: int) -> list[Basis]:

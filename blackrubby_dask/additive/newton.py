@@ -34,7 +34,7 @@ class Objective:
         return 1e-11 * float(np.abs(self.y[:256]).mean()) + 1e-300
 
     def loss_at(self, scale: float) -> Loss:
-        if self.is_relative and isinstance(self.loss, HuberLoss):
+        if self.is_relative and type(self.loss) is HuberLoss:
             return HuberLoss(self.loss.delta * max(scale, self.resolution))
         return self.loss
 

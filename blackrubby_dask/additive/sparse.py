@@ -5,13 +5,11 @@ from functools import partial
 from typing import Any
 
 from ..base import Fit, Learned
-from ..data import Schema, Table
+from ..data import Table
 from ..native import Array
 from . import boosting
 from .base import LibraryRegressor, SquaredLearner
-from .compression import Compressed
 from .model import Additive, Term
-from .selection import Selector
 
 
 class SymbolicRegressor(LibraryRegressor):
@@ -55,7 +53,7 @@ class SymbolicRegressor(LibraryRegressor):
 
     def _learner(self) -> Callable[[Table], Learned]:
         selector = self._selector("max_terms")
-        return SquaredLearner(self._source(selector, stages=1), partial(_solve, selector))
+        return SquaredLearner(self._source(selector, stages=1), partial(boosting.sparse, selector=selector))
 
     @property
     def _term(self) -> Term:
@@ -102,21 +100,14 @@ class SymbolicRegressor(LibraryRegressor):
         return "\n".join([*lines, "", f"Training samples: {self.n_samples_}", f"Strategy: {self.strategy}"])
 
 
-def _solve(
-    selector: Selector, data: Compressed, validation: Compressed | None, names: tuple[str, ...]
-) -> Additive:
-    return boosting.sparse(data, selector, names)
-
-
 def as_estimator(term: Term, parent: LibraryRegressor) -> SymbolicRegressor:
     """One of `parent`'s terms, as a fitted estimator of its own."""
     fit, shared = parent._fit, parent.get_params()
     shared["max_terms"] = shared.get("max_terms") or shared["max_complexity"]
     estimator = SymbolicRegressor()
     estimator.set_params(**{name: shared[name] for name in estimator.get_params() if name in shared})
-    schema: Schema = fit.schema
     estimator._state = Fit(
-        schema, Additive(fit.model.names, 0.0, [term], [1.0]), None, fit.rows, fit.omitted_rows, 0.0
+        fit.schema, Additive(fit.model.names, 0.0, [term], [1.0]), None, fit.rows, fit.omitted_rows, 0.0
     )
     return estimator
 

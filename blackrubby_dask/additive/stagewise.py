@@ -98,8 +98,8 @@ def _solve(
     selector: Selector,
     schedule: Schedule,
     data: Compressed,
-    validation: Compressed | None,
     names: tuple[str, ...],
+    validation: Compressed | None = None,
 ) -> Additive:
     return schedule.run(boosting.stagewise(data, validation, selector, schedule), names)
 

@@ -55,4 +55,8 @@ def bootstrap_predict_additive(
     each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
     # A series or a grid gives up its labels here; a lazy result stays lazy.
     arrays = [part.data if hasattr(part, "dims") else getattr(part, "values", part) for part in each]
-    return result | {"predictions": np.stack(arrays)}
+    if isinstance(arrays[0], np.ndarray):
+        return result | {"predictions": np.stack(arrays)}
+    import dask.array as da
+
+    return result | {"predictions": da.stack(arrays, allow_unknown_chunksizes=True)}

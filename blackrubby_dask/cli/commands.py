@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -26,7 +27,7 @@ from ..symbolic import RubbyRegressor
 from .names import fold
 from .sources import DRAW, Source, location
 
-_ESTIMATORS: dict[str, type[Regressor]] = {
+ESTIMATORS: dict[str, type[Regressor]] = {
     "blackrubby": BlackRubbyRegressor,
     "rubby": RubbyRegressor,
     "symbolic": SymbolicRegressor,
@@ -49,7 +50,7 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
 
 
 def _estimator(options: Namespace) -> Regressor:
-    estimator = _ESTIMATORS[options.estimator](nan_policy=options.nan_policy or "raise")
+    estimator = ESTIMATORS[options.estimator](nan_policy=options.nan_policy or "raise")
     for setting in options.param:
         name, equals, text = setting.partition("=")
         if not equals or name not in estimator.get_params():
@@ -103,16 +104,18 @@ def fit(options: Namespace) -> None:
         if source.size <= _IN_MEMORY_BYTES:
             frame = frame.compute()
         weights, is_held = frame[weight] if weight else 1.0, frame[DRAW] < holdout
-        try:
-            estimator.fit(frame[inputs], frame[target], ~is_held * weights)
-        except ValueError as error:
+        cells = frame.map_partitions(np.isfinite) if dask.is_dask_collection(frame) else np.isfinite(frame)
+        is_finite = cells.all(axis=1)
+        # The fit never looks at the held rows, so they are checked here, before the work.
+        broken, held = dask.compute((~cells).sum(), (is_held & is_finite & (weights > 0)).sum())
+        if broken.any() and estimator.nan_policy == "raise":
             raise ValueError(
-                str(error)
-                .replace("y has non-finite", f"The target {target!r} has non-finite")
-                .replace(" of X has", " has")
-            ) from None
+                f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "
+                "infinite). Fill them in, or add --nan-policy omit to leave such rows out."
+            )
+        estimator.fit(frame[inputs], frame[target], ~(is_held & is_finite) * weights)
         score = ""
-        if holdout and (held := int(dask.compute(is_held.sum())[0])) > 1:
+        if held > 1:
             r2 = estimator.score(frame[inputs], frame[target], is_held * weights)
             score = f"Held-out R²: {r2:.4f}, on {held:,} rows that the fit did not see\n"
     estimator.save(options.out)

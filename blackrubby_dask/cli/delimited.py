@@ -31,7 +31,7 @@ class Delimited:
 
     @classmethod
     def open(cls, url: str, size: int, known: Sequence[str], encoding: str, decimal: str | None) -> Self:
-        """The header is the line that holds the most of the `known` names; failing that, the widest."""
+        """The header is the line that holds the most of the `known` names; failing that, the most words."""
         try:
             with fsspec.open(
                 url, "rt", compression="infer", encoding=encoding, newline="", expand=False
@@ -40,11 +40,15 @@ class Delimited:
         except UnicodeError:
             raise _encoding_error(url, encoding) from None
         wanted = {fold(name) for name in known}
-        best: tuple[tuple[int, int], str, list[str], int] = ((0, 0), ",", [], 0)
+        best: tuple[tuple[int, ...], str, list[str], int] = ((0, 0, 0), ",", [], 0)
         for separator in _SEPARATORS:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             for cells in islice(reader, 100):
-                merit = len(wanted & set(map(fold, cells))), sum(bool(cell.strip()) for cell in cells)
+                merit = (
+                    len(wanted & set(map(fold, cells))),
+                    sum(bool(re.search(r"[^\d\s.,eE+-]", cell)) for cell in cells),
+                    len(cells),
+                )
                 if merit > best[0]:
                     best = merit, separator, [cell.strip() for cell in cells], reader.line_num
         _, separator, names, header_lines = best
@@ -80,8 +84,14 @@ class Delimited:
             text = io.StringIO(data.decode(self.encoding), newline="")
         except UnicodeError:
             raise _encoding_error(self.url, self.encoding) from None
-        for _ in range(0 if offset else self.header_lines):
-            text.readline()
+        # A row of separators alone is empty; one of NA's is a row.
+        blank = f"{self.separator} \t\r\n"
+        text = io.StringIO(
+            "".join(
+                line for line in islice(text, 0 if offset else self.header_lines, None) if line.strip(blank)
+            ),
+            newline="",
+        )
         places = {name: self.names.index(own) for name, own in {**numbers, **texts}.items()}
         options = {
             "sep": self.separator,
@@ -103,14 +113,14 @@ class Delimited:
             raise ValueError(f"{misfit}: {error}") from None
         if len(extra := table[spare].dropna()):
             raise ValueError(f"{misfit}: it goes on with {str(extra.iloc[0])[:40]!r}.")
-        table = table[(table.notna() & (table != "")).any(axis=1)]
         columns = {name: self._numbers(table[places[name]], own) for name, own in numbers.items()}
         return pd.DataFrame(columns | {name: table[places[name]].astype("string") for name in texts})
 
     def _numbers(self, column: pd.Series, name: str) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):
             return column.astype("float64")
-        cells = column.astype("string").str.strip().replace("", None)
+        cells = column.astype("string").str.strip()
+        cells = cells.mask(cells.str.lower().isin(["", "na", "n/a", "#n/a", "nan", "null", "none"]))
         plain = cells.str.lower().replace({"true": "1", "false": "0"})
         if self.decimal == ",":
             plain = plain.str.replace(".", "?", regex=False).str.replace(",", ".", regex=False)
@@ -118,7 +128,7 @@ class Delimited:
         if len(others := cells[values.isna() & cells.notna()]):
             raise ValueError(
                 f"Column {name!r} of {self.url} is not numeric: it has {others.iloc[0][:40]!r}. Write it as "
-                f"plain numbers or, if it is not needed, leave it out with --drop {name!r}."
+                f"plain numbers or, if the fit does not need it, leave it out with --drop {name!r}."
             )
         return values.astype("float64")
 

@@ -1,11 +1,11 @@
-"""Finds a file's columns by name, whatever their letter case and padding."""
+"""Finds a file's columns by name, whatever their letter case, padding and underscores."""
 
 import difflib
 from collections.abc import Sequence
 
 
 def fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def find(wanted: str, names: Sequence[str], where: str) -> str:

@@ -11,10 +11,11 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+from fsspec.utils import infer_compression
 
 from .. import native
 from .delimited import Delimited
-from .names import find, fold
+from .names import find
 
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 _DATA_SUFFIXES = _PARQUET_SUFFIXES | {".csv", ".tsv"}
@@ -73,7 +74,7 @@ class Source:
         self.urls = {url: size for pattern in patterns for url, size in _expand(pattern).items()}
         self._files = [
             Parquet.open(url)
-            if _suffixes(url) & _PARQUET_SUFFIXES
+            if _suffix(url) in _PARQUET_SUFFIXES
             else Delimited.open(url, size, known, encoding, decimal)
             for url, size in self.urls.items()
         ]
@@ -85,7 +86,7 @@ class Source:
 
     @property
     def size(self) -> int:
-        return sum(file.size * (8 if fsspec.utils.infer_compression(file.url) else 1) for file in self._files)
+        return sum(file.size * (8 if infer_compression(file.url) else 1) for file in self._files)
 
     def find(self, name: str) -> str:
         return find(name, self.names, self._files[0].url)
@@ -112,8 +113,9 @@ def _read(part: tuple[Any, ...], number: int) -> pd.DataFrame:
     return frame.assign(**{DRAW: native.hashes(np.arange(len(frame)), number) / 2.0**64})
 
 
-def _suffixes(url: str) -> set[str]:
-    return set(map(fold, PurePosixPath(url).suffixes[-2:]))
+def _suffix(url: str) -> str:
+    path = PurePosixPath(url.lower())
+    return (path.with_suffix("") if infer_compression(url) else path).suffix
 
 
 def location(path: str) -> str:
@@ -128,7 +130,7 @@ def _expand(pattern: str) -> dict[str, int]:
         found = {
             path: details
             for path, details in filesystem.find(name, detail=True).items()
-            if _suffixes(path) & _DATA_SUFFIXES
+            if _suffix(path) in _DATA_SUFFIXES
             and not any(part[:1] in "._" for part in path[len(name) :].split("/") if part)
         }
         if partitioned := [path for path in found if "=" in path[len(name) :].rpartition("/")[0]]:

@@ -35,6 +35,8 @@ def _normalize(value: Any, role: str) -> Any:
         raise TypeError(f"{role} is sparse, and sparse input is not supported. Convert it with .toarray().")
     if _is_xarray(value):
         value = value.data
+    if hasattr(value, "map_partitions") and hasattr(value, "to_series"):
+        value = value.to_series()
     if not (_is_pandas_like(value) or dask.is_dask_collection(value)):
         value = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
         if value.dtype == object and role != "groups":
@@ -52,8 +54,8 @@ def _objects_to_floats(value: Array, role: str) -> Array:
 
 
 def _schema_of(x: Any) -> Schema:
-    if _is_pandas_like(x):
-        return Schema.of_labels(x.columns if x.ndim == 2 else [0 if x.name is None else x.name])
+    if _is_pandas_like(x) and (x.ndim == 2 or x.name is not None):
+        return Schema.of_labels(x.columns if x.ndim == 2 else [x.name])
     if x.ndim == 2 and np.isnan(x.shape[1]):
         raise ValueError("The number of columns of X is unknown. Call X.compute_chunk_sizes() first.")
     width = x.shape[1] if x.ndim == 2 else 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
-from pandas.api.types import is_complex_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
 
 def name_of(label: Hashable) -> str:
@@ -30,7 +30,7 @@ class Schema:
         names = tuple(map(name_of, labels))
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
-        return cls(names, names != cls.of_width(len(names)).names, dimension)
+        return cls(names, True, dimension)
 
     def positions_in(self, other: "Schema", model: str) -> list[int] | None:
         """Where new data keeps our columns, or `None` if it has exactly them, in order."""
@@ -39,7 +39,11 @@ class Schema:
         places = {name: position for position, name in enumerate(other.names)}
         if other.labelled and all(name in places for name in self.names):
             return [places[name] for name in self.names]
-        if self.labelled and other.labelled:
+        # A frame with pandas' default labels says no more about its columns than an array does.
+        is_default = other.names == Schema.of_width(len(other.names)).names and places.keys().isdisjoint(
+            self.names
+        )
+        if self.labelled and other.labelled and not is_default:
             missing = [name for name in self.names if name not in places]
             raise ValueError(f"X lacks columns that {model} was fitted on: {missing}.")
         if len(other.names) != len(self.names):
@@ -50,11 +54,15 @@ class Schema:
         return None
 
 
+def _is_number(dtype: Any) -> bool:
+    return is_numeric_dtype(dtype) or (is_bool_dtype(dtype) and dtype != "category")
+
+
 def require_numbers(role: str, dtypes: Mapping[str, Any]) -> None:
     """Refuses, by name, columns that are not real numbers."""
     if any(map(is_complex_dtype, dtypes.values())):
         raise ValueError(f"Complex data not supported: {role} has complex values.")
-    if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)]:
+    if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not _is_number(dtype)]:
         raise ValueError(
             f"{role} has columns that are not numeric: {', '.join(others[:10])}. Drop them, or encode them "
             "as numbers: one-hot for text and categories, elapsed time for dates."

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from ..data.schema import name_of as name_of_column
 from ..native import Array, Program, Programs
 from . import infix
 from .tree import size_of
@@ -50,8 +51,9 @@ class Formula:
 
     def evaluate(self, X: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
         """The value for each row of an in-memory array or frame, in `float64` or `float32`."""
-        if set(getattr(X, "columns", ())).intersection(self.names):
-            X = X[list(self.names)]  # type: ignore[index, call-overload]
+        labels = {name_of_column(label): label for label in getattr(X, "columns", ())}
+        if not labels.keys().isdisjoint(self.names):
+            X = X[[labels.get(name, name) for name in self.names]]  # type: ignore[index, call-overload]
         x = np.asarray(X, dtype)
         if x.ndim == 1 and len(self.names) == 1:
             x = x[:, None]
