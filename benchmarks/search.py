@@ -25,9 +25,9 @@ class Without(RubbyRegressor):
         return replace(super()._settings(), techniques=set(native.TECHNIQUES) - {self.technique})
 
 
-def ours(law: laws.Law, noise: float, limit: float = 2.0, technique: str = "") -> bool:
-    X, y, X_test, y_test = law.data(noise)
-    model = Without(limit, n_jobs=1, random_state=0)
+def ours(law: laws.Law, noise: float, limit: float = 2.0, technique: str = "", seed: int = 0) -> bool:
+    X, y, X_test, y_test = law.data(noise, seed)
+    model = Without(limit, n_jobs=1, random_state=seed)
     model.technique = technique
     return law.is_recovered(model.fit(X, y).to_sympy(), X_test, y_test, noise)
 
@@ -65,13 +65,11 @@ def recovery(known: list[laws.Law], processes: int) -> None:
 
 
 def ablation(known: list[laws.Law], processes: int) -> None:
-    header(f"Recovered of {len(known)} in 0.3 s, without", "No noise", "1% noise")
+    header("Without", f"Recovered of {len(known)} in 0.5 s, no noise, by seed", "Total")
     for technique in ("", *native.TECHNIQUES):
-        counts = [
-            recovered(partial(ours, noise=noise, limit=0.3, technique=technique), known, processes).sum()
-            for noise in (0, 0.01)
-        ]
-        row(technique or "(nothing)", *counts)
+        attempt = partial(ours, noise=0, limit=0.5, technique=technique)
+        counts = [recovered(partial(attempt, seed=seed), known, processes).sum() for seed in range(3)]
+        row(technique or "(nothing)", ", ".join(map(str, counts)), sum(counts))
 
 
 def operon_text(program: native.Program) -> str:

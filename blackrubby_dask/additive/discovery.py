@@ -3,13 +3,14 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from .. import native, rubby
-from ..data import Rows, raise_if_cancelled
+from ..data import Rows, run_each
 from ..formula import Formula, size_of, terms_of
 from ..native import Array, Token
 from . import compression
@@ -19,7 +20,7 @@ from .library import CONSTANT, UNARY, Basis, pack, powers, variables
 from .selection import Selector
 
 _SCREENING_ROUNDS = 4
-_SCREENING_CELLS = 2**18
+_SCREENING_CELLS = 2**19
 _SEARCH = rubby.Settings(population=128, generations=34, islands=2, max_size=40)
 _SEARCH_ROWS = 1024
 
@@ -33,23 +34,29 @@ def _gains(
     target = rows.y * factors[:, 0]
     residual = target - basis @ (basis.T @ target)
     directions = np.column_stack([basis, residual / (np.linalg.norm(residual) or 1)])
-    x, step, gains = np.asfortranarray(rows.x), max(16, _SCREENING_CELLS // len(rows.y)), []
-    for start in range(0, len(candidates), step):
-        raise_if_cancelled()
-        values = pack(candidates[start : start + step]).evaluate(x)
-        values[:, ~usable(values)] = 0
-        # Without its offset, a column loses no digits to the subtraction below.
-        values -= values[0].copy()
-        values *= factors
-        along, squares = (values.T @ directions) ** 2, np.einsum("ij,ij->j", values, values)
-        rest = squares - along[:, :-1].sum(axis=1)
-        gain = np.divide(along[:, -1], rest, out=np.full(len(rest), -1.0), where=rest > 1e-11 * squares)
-        if avoids_poles:
-            # A column that one row dominates will be wilder still on new rows, so it must be worth a lot.
-            is_spiky = np.abs(native.ranges(values)).max(axis=0) ** 2 > max(0.1, 30 / len(values)) * squares
-            gain[is_spiky & (gain < 0.3)] = -1
-        gains.append(gain)
-    return np.concatenate(gains)
+    shared = np.asfortranarray(rows.x), factors, directions, avoids_poles
+    step = max(16, _SCREENING_CELLS // len(rows.y))
+    calls = [partial(_batch_gains, candidates[i : i + step]) for i in range(0, len(candidates), step)]
+    return np.concatenate(run_each("screen", calls, *shared, local=True))
+
+
+def _batch_gains(
+    candidates: Sequence[Basis], x: Array, factors: Array, directions: Array, avoids_poles: bool
+) -> Array:
+    """`directions` are orthonormal: those of the known columns, then the residual's."""
+    values = pack(candidates).evaluate(x)
+    values[:, ~usable(values)] = 0
+    # Without its offset, a column loses no digits to the subtraction below.
+    values -= values[0].copy()
+    values *= factors
+    along, squares = (values.T @ directions) ** 2, np.einsum("ij,ij->j", values, values)
+    rest = squares - along[:, :-1].sum(axis=1)
+    gains = np.divide(along[:, -1], rest, out=np.full(len(rest), -1.0), where=rest > 1e-11 * squares)
+    if avoids_poles:
+        # A column that one row dominates will be wilder still on new rows, so it must be worth a lot.
+        is_spiky = np.abs(native.ranges(values)).max(axis=0) ** 2 > max(0.1, 30 / len(values)) * squares
+        gains[is_spiky & (gains < 0.3)] = -1
+    return gains
 
 
 def _chosen(library: Sequence[Basis], rows: Rows, selector: Selector) -> tuple[list[Basis], float]:

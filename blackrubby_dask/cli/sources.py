@@ -64,7 +64,7 @@ class Parquet:
                     f"out with --drop {own!r}."
                 )
         columns = {name: frame[own].to_numpy(np.float64, na_value=np.nan) for name, own in numbers.items()}
-        return pd.DataFrame(columns | {name: frame[own] for name, own in texts.items()}, copy=False)
+        return pd.DataFrame(columns | {name: frame[own] for name, own in texts.items()})
 
 
 class Source:
@@ -110,7 +110,8 @@ class Source:
 def _read(part: tuple[Any, ...], number: int) -> pd.DataFrame:
     file, *arguments = part
     frame = file.read(*arguments).reset_index(drop=True)
-    return frame.assign(**{DRAW: native.hashes(np.arange(len(frame)), number) / 2.0**64})
+    draws = pd.Series(native.hashes(np.arange(len(frame)), number) / 2.0**64, name=DRAW)
+    return pd.concat([frame, draws], axis=1)
 
 
 def _suffix(url: str) -> str:

@@ -102,6 +102,7 @@ class Cut:
     start: int
     stop: int
     length: int
+    member: int | None
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _gather(role: str, cuts: Sequence[Cut], pieces: Sequence[Any]) -> Array:
     convert: Any = {"groups": _to_keys, "positions": np.asarray}.get(role, to_floats)
     parts = []
     for cut in cuts:
-        piece = pieces[cut.piece]
+        piece = pieces[cut.piece] if cut.member is None else pieces[cut.piece][cut.member]
         if len(piece) != cut.length:
             raise ValueError(
                 f"A block that was counted as {cut.length} rows now has {len(piece)}. The input changes "

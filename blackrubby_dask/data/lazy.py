@@ -1,6 +1,5 @@
 """Dask arrays and frames as runs of rows."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,7 +29,8 @@ def split(inputs: Mapping[str, Any]) -> tuple[Graph, dict[str, Pieces]]:
         keys[role] = list(flatten(array.__dask_keys__()))
         if not np.isnan(array.shape[0]):
             lengths[role] = list(array.chunks[0])
-    keys |= _add_frames(graph, frames)
+    frame_keys, members = _add_frames(graph, frames)
+    keys |= frame_keys
 
     if uncounted := [role for role in inputs if role not in lengths]:
         plan = Plan("count", graph)
@@ -42,7 +42,10 @@ def split(inputs: Mapping[str, Any]) -> tuple[Graph, dict[str, Pieces]]:
         counts = {key: plan.add(len, TaskRef(key)) for key in dict.fromkeys(flatten(list(counted.values())))}
         results = dict(zip(counts, plan.compute(list(counts.values())), strict=True))
         lengths |= {role: [results[key] for key in counted[role]] for role in uncounted}
-    return graph, {role: Pieces([TaskRef(key) for key in keys[role]], lengths[role]) for role in inputs}
+    return graph, {
+        role: Pieces([TaskRef(key) for key in keys[role]], lengths[role], members.get(role))
+        for role in inputs
+    }
 
 
 def _whole_rows(array: da.Array) -> da.Array:
@@ -53,13 +56,28 @@ def _add_frame(graph: Graph, frame: Any) -> list[Any]:
     # Simplifying reads only the columns in use. Full optimising would also merge small files,
     # and differently for different columns.
     simplified = frame.simplify()
-    graph |= simplified.__dask_graph__()
-    return list(simplified.__dask_keys__())
+    tasks, keys = dict(simplified.__dask_graph__()), list(simplified.__dask_keys__())
+    graph |= tasks | {key: task for key in keys if (task := _as_one_task(tasks, key))}
+    return keys
 
 
-def _add_frames(graph: Graph, frames: Mapping[str, Any]) -> dict[str, list[Any]]:
+def _as_one_task(tasks: Graph, key: tuple[str, int]) -> Task | None:
+    """The steps that make a partition, fused, if they need no other partition. It spares the scheduler."""
+    steps: dict[Any, Task] = {}
+    waiting = [key]
+    while waiting:
+        step = waiting.pop()
+        if not (isinstance(tasks.get(step), Task) and step[1:] == key[1:]):
+            return None
+        steps[step] = tasks[step]
+        waiting += tasks[step].dependencies - steps.keys()
+    return Task.fuse(*steps.values(), key=key) if len(steps) > 1 else None
+
+
+def _add_frames(graph: Graph, frames: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, int]]:
     """Frames with equally many partitions are simplified as one, so that a shuffle under them is shared."""
     keys: dict[str, list[Any]] = {}
+    members: dict[str, int] = {}
     for partitions in {frame.npartitions for frame in frames.values()}:
         alike = {role: frame for role, frame in frames.items() if frame.npartitions == partitions}
         first, *others = alike.values()
@@ -72,11 +90,9 @@ def _add_frames(graph: Graph, frames: Mapping[str, Any]) -> dict[str, list[Any]]
             align_dataframes=False,
         )
         bundle_keys = _add_frame(graph, bundles)
-        for position, role in enumerate(alike):
-            keys[role] = [(f"{role}-of-{name}", index) for name, index in bundle_keys]
-            for key, source in zip(keys[role], bundle_keys, strict=True):
-                graph[key] = Task(key, operator.getitem, TaskRef(source), position)
-    return keys
+        keys |= dict.fromkeys(alike, bundle_keys)
+        members |= {role: position for position, role in enumerate(alike)}
+    return keys, members
 
 
 def _bundle(*partitions: Any) -> tuple[Any, ...]:

@@ -28,6 +28,8 @@ class Pieces:
 
     items: Sequence[Any]
     lengths: Sequence[int]
+    member: int | None = None
+    """If each item is a tuple that several inputs share, this input's place in it."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Table:
                             high - low,
                         )
                     if high > low:
-                        cuts[role].append(Cut(len(items), low, high, length))
+                        cuts[role].append(Cut(len(items), low, high, length, pieces.member))
                         items.append(item)
             yield Span(start, cuts), items
 
