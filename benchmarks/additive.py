@@ -49,8 +49,9 @@ def compare(case: str, rows: int, columns: int, goal: str) -> None:
     import jaxsr.additive
 
     ours, our_error = measure(additive, case, rows, columns)
-    # jaxsr fits each candidate subset on all the rows, which takes it hours here.
-    if columns > 5 and case in ("greedy_backward", "exhaustive"):
+    # jaxsr would fit some 30,000 subsets for each stage, one at a time; its smallest lasso takes 45 s.
+    is_endless = columns > 5 and case in ("greedy_backward", "exhaustive")
+    if is_endless or (case == "lasso_path" and rows * columns > 3000):
         row(case, f"{rows:,} × {columns}", f"{1e3 * ours:.1f} ms", "not run", "", "", goal)
         return
     theirs, their_error = measure(jaxsr.additive, case, rows, columns)

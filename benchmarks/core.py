@@ -96,7 +96,7 @@ def accuracy() -> None:
             X, y = friedman_rows(50_000, noise)
             X_test, y_test = friedman_rows(20_000, noise, seed=1)
             errors = [relative_error(BlackRubbyRegressor(**parameters).fit(X, y).predict(X_test), y_test)]
-            with mock.patch("blackrubby_dask.black.fitting.could_round", return_value=False):
+            with mock.patch("blackrubby_dask.black.contest.could_round", return_value=False):
                 errors.append(
                     relative_error(BlackRubbyRegressor(**parameters).fit(X, y).predict(X_test), y_test)
                 )

@@ -65,10 +65,13 @@ def recovery(known: list[laws.Law], processes: int) -> None:
 
 
 def ablation(known: list[laws.Law], processes: int) -> None:
-    header("Without", f"Recovered of {len(known)} in 0.5 s, no noise, by seed", "Total")
-    for technique in ("", *native.TECHNIQUES):
-        attempt = partial(ours, noise=0, limit=0.5, technique=technique)
-        counts = [recovered(partial(attempt, seed=seed), known, processes).sum() for seed in range(3)]
+    """Only the laws that a brief search misses can tell the techniques apart."""
+    is_easy = recovered(partial(ours, noise=0, limit=0.2, seed=99), known, processes)
+    hard = [law for law, easy in zip(known, is_easy, strict=True) if not easy]
+    header("Without", f"Recovered of {len(hard)} hard laws in 2 s, no noise, by seed", "Total")
+    for technique in ("", "niches", "edits", "grafts", "relaxation", "regrowth", "tidying"):
+        attempt = partial(ours, noise=0, technique=technique)
+        counts = [recovered(partial(attempt, seed=seed), hard, processes).sum() for seed in range(4)]
         row(technique or "(nothing)", ", ".join(map(str, counts)), sum(counts))
 
 

@@ -10,7 +10,8 @@ from . import black, parameters, rubby
 from .base import Learned, Regressor
 from .black import influence
 from .black.design import Columns
-from .black.fitting import Formulas, Solution
+from .black.fitting import Solution
+from .black.setting import Formulas
 from .data import Rows, Survey, Table, open_table, subsample, survey
 from .ensembles import Draws, Resamples
 from .formula import Formula, terms_of

@@ -124,7 +124,7 @@ def test_rounding_is_used_only_where_it_is_harmless(noise, alpha, rounded):
     model = BlackRubbyRegressor(256, alpha, 3.0, use_symbolic=False)
     error = 1 - model.fit(X, y).score(X_test, y_test)
     assert model._fit.model.ridge.design.rounded == rounded
-    with mock.patch("blackrubby_dask.black.fitting.could_round", return_value=False):
+    with mock.patch("blackrubby_dask.black.contest.could_round", return_value=False):
         assert error == pytest.approx(1 - model.fit(X, y).score(X_test, y_test), rel=0.01)
 
 
