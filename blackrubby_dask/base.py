@@ -203,7 +203,7 @@ Scores = tuple[float, float, float, float]
 def _score_sums(blocks: Iterable[Block], model: Model) -> Scores:
     total: Scores = (0.0, 0.0, 0.0, 0.0)
     for block in filter(len, blocks):
-        weights = np.ones(len(block)) if block.weights is None else block.weights
+        weights = block.row_weights
         mean = block.y[0] + np.average(block.y - block.y[0], weights=weights)
         with np.errstate(over="ignore", invalid="ignore"):
             error = weights @ (block.y - model.predict(block.x)) ** 2

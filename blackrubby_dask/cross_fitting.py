@@ -28,21 +28,16 @@ def widen(
     if overview.count not in ROWS or error <= 1e-10 * np.ptp(rows.y):
         return calibration
     rows = rows._replace(weights=rows.weights * overview.max_weight)
-    calls = [partial(_overshoots, fold) for fold in range(FOLDS)]
-    overshoots = np.concatenate(
-        run_each(
-            "cross-fit", calls, learner, table.holding(Block(*rows, np.arange(len(rows.y)))), rows, local=True
-        )
-    )
+    folds = np.arange(len(rows.y)) % FOLDS
+    calls = [partial(_overshoots, rows.take(folds != k), rows.take(folds == k)) for k in range(FOLDS)]
+    overshoots = np.concatenate(run_each("cross-fit", calls, learner, table, local=True))
     ratio = np.quantile(overshoots, 0.9, method="weibull") if len(overshoots) else 1.0
     # A fold's fit has fewer rows, and so flatters itself more.
     return replace(calibration, widening=float(np.clip(ratio, 1, 4) ** (1 - 1 / FOLDS)))
 
 
-def _overshoots(fold: int, learner: Callable[[], Callable[[Table], Any]], table: Table, rows: Rows) -> Array:
+def _overshoots(kept: Rows, held: Rows, learner: Callable[[], Callable[[Table], Any]], table: Table) -> Array:
     """Each held-out row's distance from the middle of its 90% interval, in half widths."""
-    is_held = np.arange(len(rows.y)) % FOLDS == fold
-    kept, held = rows.take(~is_held), rows.take(is_held)
     model, calibration, _ = learner()(table.holding(Block(*kept, np.arange(len(kept.y)))))
     with np.errstate(all="ignore"):
         lower, upper = calibration.bounds(model.predict, 0.1)(held.x).T

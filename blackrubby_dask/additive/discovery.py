@@ -189,7 +189,7 @@ def search(names: tuple[str, ...], rows: Rows, stages: int, seed: int, is_robust
         part = Rows(rows.x, residual if len(library) > 1 else rows.y, weights).take(slice(_SEARCH_ROWS))
         candidates, _ = rubby.search(part, _SEARCH, seed + stage)
         losses, costs = np.array([(c.loss, c.cost) for c in candidates]).T
-        best = candidates[int(rubby.description_length(losses, costs, len(part.y)).argmin())]
+        best = candidates[rubby.shortest_description(losses, costs, len(part.y))]
         found = [
             Basis(_term_name(program, names), program, size_of(program))
             for program, _ in terms_of(best.program)

@@ -206,15 +206,20 @@ def _gradient(blocks: Iterable[Block], programs: Programs, coefficients: Array, 
     sums = np.zeros(len(coefficients) + 1)
     for block in filter(len, blocks):
         values = programs.evaluate(block.x)
-        weights = np.ones(len(block)) if block.weights is None else block.weights
+        weights = block.row_weights
         sums += np.append(
             (checked_gradient(loss, block.y, values @ coefficients) * weights) @ values, weights.sum()
         )
     return sums
 
 
-def finite_everywhere(table: Table, bases: Sequence[Basis]) -> Array:
-    return table.reduce("check", _finite, operator.and_, pack(bases))
+def not_finite(table: Table, bases: Iterable[Basis]) -> set[Basis]:
+    """Those that fail on some row. Polynomials cannot leave their domain, so they need no pass."""
+    risky = [basis for basis in bases if not basis.is_polynomial]
+    if not risky:
+        return set()
+    finite = table.reduce("check", _finite, operator.and_, pack(risky))
+    return {basis for basis, is_finite in zip(risky, finite, strict=True) if not is_finite}
 
 
 def _finite(blocks: Iterable[Block], programs: Programs) -> Array:

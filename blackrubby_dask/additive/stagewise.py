@@ -125,21 +125,7 @@ class _RobustLearner:
         while True:
             booster = robust.Booster(rows, library, objective, self.source.selector)
             model = self.schedule.run(robust.stages(booster, self.schedule, validation, names), names)
-            # Polynomials cannot leave their domain, so only the others need a pass to check them.
-            risky = (
-                [basis for basis in model.totals() if not basis.is_polynomial]
-                if len(rows.y) < overview.count
-                else []
-            )
-            broken = (
-                {
-                    basis
-                    for basis, ok in zip(risky, robust.finite_everywhere(table, risky), strict=True)
-                    if not ok
-                }
-                if risky
-                else set()
-            )
+            broken = robust.not_finite(table, model.totals()) if len(rows.y) < overview.count else set()
             if not broken:
                 break
             library = [basis for basis in library if basis not in broken]

@@ -14,7 +14,7 @@ from .design import Design
 from .model import FusedModel
 from .proposals import Proposal
 from .ridge import GramRidge, Ridge, SpectralRidge
-from .setting import Formulas, Options, Setting, unrepeated
+from .setting import Formulas, Options, Setting
 
 _SETTLING_ROWS = 2048
 
@@ -52,12 +52,9 @@ def _solve(setting: Setting, table: Table, proposal: Proposal, design: Design) -
         triangle = gram.of_table(table, design, survey.max_weight, setting.options.batch_size)
         ridge = GramRidge(design, triangle, rows)
     # A row with a copy would vote for interpolation: leaving it out leaves the copy in.
-    votes = setting.everything.weights[scored] * unrepeated(setting.everything)[scored]
-    votes = (
-        votes
-        if votes.sum() > 0.3 * setting.everything.weights[scored].sum()
-        else setting.everything.weights[scored]
-    )
+    weights = setting.everything.weights[scored]
+    votes = weights * setting.is_unrepeated[scored]
+    votes = votes if votes.sum() > 0.3 * weights.sum() else weights
     judge = setting.judge(
         ridge, votes / votes.sum() / rows.weights, survey.count > 4 * max(design.width, len(scored))
     )

@@ -117,7 +117,7 @@ def _corrected_scores(
     block = table.collect()
     labels = buckets.of(block)
     order = np.argsort(labels, kind="stable")
-    weights = np.ones(len(block)) if block.weights is None else block.weights / max_weight
+    weights = block.row_weights / max_weight
     rows = Rows(block.x, block.y, weights)
     parts = np.array_split(order, 1 + len(order) // 512)
     calls = [

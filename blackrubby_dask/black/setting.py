@@ -50,7 +50,7 @@ class Setting:
         self.survey, self.formulas, self.options = survey, formulas, options
         sample = survey.sample
         self.everything = sample.head(len(sample))
-        self.distinct = _distinct(self.everything)
+        self.distinct, self.is_unrepeated = _repeats(self.everything)
         count = len(self.distinct)
         # The last rows of the sample shape no trained kernel, so they can judge it and calibrate intervals.
         self.training_count = count - min(max(count // 8, count - LEARNING_ROWS), CALIBRATION_ROWS)
@@ -79,15 +79,12 @@ class Setting:
         return Judge(ridge, importance, prices, self.options.most_columns, is_plain, is_extrapolated)
 
 
-def _row_keys(rows: Rows) -> pd.Series:
-    return pd.util.hash_pandas_object(pd.DataFrame(np.column_stack([rows.x, rows.y])), index=False)
+def _repeats(rows: Rows) -> tuple[Array, Array]:
+    """The first of each set of identical rows, and which rows have no copy.
 
-
-def _distinct(rows: Rows) -> Array:
-    """The first of each set of identical rows, unless repeats are the rule, as they are on a few levels."""
-    first = np.flatnonzero(~_row_keys(rows).duplicated().to_numpy())
-    return first if len(first) > 0.5 * len(rows.y) else np.arange(len(rows.y))
-
-
-def unrepeated(rows: Rows) -> Array:
-    return ~_row_keys(rows).duplicated(keep=False).to_numpy()
+    Where repeats are the rule, as they are on a few levels, every row counts as a first.
+    """
+    keys = pd.util.hash_pandas_object(pd.DataFrame(np.column_stack([rows.x, rows.y])), index=False)
+    first = np.flatnonzero(~keys.duplicated().to_numpy())
+    distinct = first if len(first) > 0.5 * len(rows.y) else np.arange(len(rows.y))
+    return distinct, ~keys.duplicated(keep=False).to_numpy()

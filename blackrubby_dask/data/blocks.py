@@ -35,6 +35,10 @@ class Block:
         )
         return cls(x, y, weights, positions, groups)  # type: ignore[arg-type]
 
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def __len__(self) -> int:
         return len(self.y)
 

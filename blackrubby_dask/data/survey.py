@@ -153,7 +153,7 @@ def survey(table: Table, sample_rows: int, seed: int) -> Survey:
         priorities = _priorities(block.positions, block.weights, seed)
     order = np.argsort(priorities)
     max_weight = ranges[1, -1]
-    weights = np.ones(len(block)) if block.weights is None else block.weights / max_weight
+    weights = block.row_weights / max_weight
     rows = Rows(block.x, block.y, weights).take(order[:sample_rows])
     sample = Sample(rows, np.append(priorities[order] * max_weight, np.inf)[:size])
     return Survey(count, omitted, ranges, sample)

@@ -1,7 +1,7 @@
 """Rubby: the search for formulas."""
 
 from .budget import REHEARSAL_SHARE, plan_time
-from .epoch import Settings, description_length, loss_floor
+from .epoch import Settings, loss_floor, shortest_description
 from .front import finish
 from .search import MAX_POPULATION, MAX_ROWS, Candidate, search, starting_point
 
@@ -11,7 +11,7 @@ __all__ = [
     "REHEARSAL_SHARE",
     "Candidate",
     "Settings",
-    "description_length",
+    "shortest_description",
     "finish",
     "loss_floor",
     "plan_time",

@@ -33,9 +33,9 @@ def loss_floor(y: Array) -> float:
     return float(min(1e-24 + 1e-30 / variance, 1)) if variance else 1.0
 
 
-def description_length(loss: Array, cost: Array, rows: float) -> Array:
-    """The nats that it takes to state a formula and then its errors."""
-    return rows / 2 * np.log(loss) + NATS_PER_COST * cost
+def shortest_description(losses: Array, costs: Array, rows: float) -> int:
+    """Which formula takes the fewest nats to state, together with its errors."""
+    return int((rows / 2 * np.log(losses) + NATS_PER_COST * costs).argmin())
 
 
 def _draw_probe(rows: Rows, best_loss: float, rng: np.random.Generator) -> Rows:
@@ -57,7 +57,7 @@ def _draw_variables(rows: Rows, hall: Hall | None, rng: np.random.Generator) -> 
         return np.zeros(1, np.uint32)
     if hall is None or rng.random() < 0.5:
         return varying
-    best = description_length(hall.losses, hall.costs, len(rows.y)).argmin()
+    best = shortest_description(hall.losses, hall.costs, len(rows.y))
     used = np.unique([t.column for t in hall.programs.unpack()[best] if t.op == "variable"]).astype(np.intp)
     return np.concatenate([varying, np.repeat(used, 1 + 4 * len(varying) // max(len(used), 1))])
 

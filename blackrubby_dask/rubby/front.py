@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Block, Rows, Table
 from ..formula import size_of
 from ..native import Array, Program, Programs, Token
-from .epoch import description_length, loss_floor
+from .epoch import loss_floor, shortest_description
 from .search import Candidate
 from .snapping import snap
 
@@ -48,11 +48,11 @@ def finish(table: Table, candidates: Sequence[Candidate], sample: Rows) -> Ranki
         if not front or max(finalist.squared_error, floor) < max(front[-1].squared_error, floor):
             front.append(finalist)
     errors = np.array([finalist.squared_error for finalist in front])
-    lengths = description_length(
+    chosen = shortest_description(
         np.maximum(errors, floor), np.array([finalist.cost for finalist in front]), rows
     )
     variance = max(finalists[0].squared_error, floor)
-    return Ranking([finalist.program for finalist in front], errors / variance, int(lengths.argmin()))
+    return Ranking([finalist.program for finalist in front], errors / variance, chosen)
 
 
 def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
@@ -61,7 +61,7 @@ def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
     while len(kept) > MOST_FINALISTS:
         losses, costs = np.array([(c.loss, c.cost) for c in kept]).T
         gains = np.append(np.inf, losses[:-1] / losses[1:])
-        gains[description_length(losses, costs, rows).argmin()] = np.inf
+        gains[shortest_description(losses, costs, rows)] = np.inf
         del kept[int(gains.argmin())]
     return kept
 
@@ -100,7 +100,7 @@ def _normal_equations(
     """The sums of the weights and their squares; then each program's Gram matrix of [residual | Jacobian]."""
     sums = [np.zeros(2)] + [np.zeros((1 + tunable, 1 + tunable)) for _, tunable in programs]
     for block in blocks:
-        weights = np.ones(len(block)) if block.weights is None else block.weights
+        weights = block.row_weights
         sums[0] += weights.sum(), weights @ weights
         x, factors = np.asfortranarray(block.x), np.sqrt(weights)[:, None] / scale
         with np.errstate(all="ignore"):
