@@ -89,6 +89,14 @@ def test_constants_are_fitted_on_all_rows(rng):
     assert (np.abs([at_zero, np.log(at_one / at_zero)] - best) < 0.6 * np.sqrt(np.diag(covariance))).all()
 
 
+@pytest.mark.parametrize("unit", [1e-158, 1e-100, 1e100, 1e150])
+def test_numbers_of_any_magnitude_are_refitted(unit, rng):
+    x = rng.uniform(1, 3, 1000)
+    y = np.exp(0.7321 * x) + 0.01 * rng.standard_normal(1000)
+    model = quick_rubby(generations=1, initial_formulas=[f"exp({0.7 / unit} * x0)"]).fit(x * unit, y)
+    np.testing.assert_allclose(model.predict(x * unit), np.exp(0.7321 * x), rtol=2e-3)
+
+
 def test_a_formula_that_fails_on_a_row_outside_the_sample_loses(rng):
     x = rng.uniform(1, 9, 100_000)
     y = np.log(x)

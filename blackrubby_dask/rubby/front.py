@@ -1,5 +1,6 @@
 """Refits the finalists on all rows, snaps their numbers, and ranks them. It takes two passes."""
 
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -135,15 +136,12 @@ def _improve(program: Program, gram: Array, rows: float, floor: float) -> tuple[
         return program, program
     norms = np.sqrt(np.diag(gram)[1:])
     norms[norms == 0] = 1
-    inverse = (
-        np.linalg.inv(gram[1:, 1:] / norms / norms[:, None] + 1e-13 * np.eye(len(norms)))
-        / norms
-        / norms[:, None]
-    )
-    step = inverse @ gram[1:, 0]
-    values = np.array([token.value for token in program if token.is_tunable]) + step
-    error = max(gram[0, 0] - step @ gram[1:, 0], 0) / rows + floor / 10
-    return _with_values(program, snap(values, inverse * error)), _with_values(program, values)
+    inverse = np.linalg.inv(gram[1:, 1:] / norms / norms[:, None] + 1e-13 * np.eye(len(norms)))
+    gradient = gram[1:, 0] / norms
+    step = inverse @ gradient
+    values = np.array([token.value for token in program if token.is_tunable]) + step / norms
+    error = math.sqrt(max(gram[0, 0] - step @ gradient, 0) / rows + floor / 10)
+    return _with_values(program, snap(values, inverse, error / norms)), _with_values(program, values)
 
 
 def _with_values(program: Program, values: Array) -> Program:

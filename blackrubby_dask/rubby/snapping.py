@@ -8,22 +8,26 @@ from ..formula.numbers import named_numbers
 from ..native import Array
 
 
-def snap(values: Array, covariance: Array) -> Array:
-    """Fixes one number at a time, the best determined first, and moves the rest to compensate."""
+def snap(values: Array, covariance: Array, units: Array) -> Array:
+    """Fixes one number at a time, the best determined first, and moves the rest to compensate.
+
+    The covariance is that of `values / units`, since the square of a huge number would overflow.
+    """
     values, covariance = values.copy(), covariance.copy()
     fixed = values.copy()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        order = np.argsort(np.diag(covariance) / values**2).tolist()
+    with np.errstate(all="ignore"):
+        order = np.argsort(np.diag(covariance) * (units / values) ** 2).tolist()
     # Names first: rounding a number that has none would only blur the evidence for the others.
     for propose in (_named, _rounded):
         for k in list(order):
             variance = covariance[k, k]
-            target = propose(float(values[k]), math.sqrt(max(variance, 0)) + 4e-16 * abs(values[k]))
+            error = units[k] * math.sqrt(max(variance, 0)) + 4e-16 * abs(values[k])
+            target = propose(float(values[k]), error)
             if target is None:
                 continue
             if variance > 0:
                 coupling = covariance[k] / variance
-                values += coupling * (target - values[k])
+                values += coupling * units * ((target - values[k]) / units[k])
                 covariance -= np.outer(coupling, covariance[k])
             fixed[k] = target
             order.remove(k)
@@ -40,9 +44,8 @@ def _named(value: float, error: float) -> float | None:
         return None
     nats = surprises[low:high] + ((numbers[low:high] - abs(value)) / error) ** 2 / 2
     best = int(nats.argmin())
-    return (
-        math.copysign(numbers[low + best], value) if nats[best] < math.log(abs(value) / error) + 0.5 else None
-    )
+    is_likelier = nats[best] < math.log(abs(value)) - math.log(error) + 0.5
+    return math.copysign(numbers[low + best], value) if is_likelier else None
 
 
 def _rounded(value: float, error: float) -> float:
