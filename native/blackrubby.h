@@ -85,11 +85,12 @@ br_status br_select(br_matrix *columns, br_matrix *target, br_matrix *penalties,
 
 /* An island copies its inputs. Candidates compete on probe (at most 256 rows), and the best are
  * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.
+ * Known formulas start the hall of fame, and new ones reuse their parts.
  * One thread at a time may use an island. */
-br_status br_island_create(br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_island **out);
+br_status br_island_create(br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_programs *known, br_island **out);
 
-/* Gives formulas to the hall of fame and, if they are to breed, to the population. */
-br_status br_island_offer(br_island *island, br_programs *programs, int32_t breeds);
+/* Gives formulas to the population, and to the hall of fame. */
+br_status br_island_offer(br_island *island, br_programs *programs);
 
 /* Breeds that many offspring. */
 br_status br_island_advance(br_island *island, size_t offspring);

@@ -178,15 +178,15 @@ pub export fn br_select(columns: ?*const Doubles, target: ?*const Doubles, penal
     return run(select, .{ columns, target, penalties, floor, fixed, strategy, chosen, coefficients, count });
 }
 
-pub export fn br_island_create(settings: ?*const handles.Settings, table: ?*const handles.Table, probe: ?*const handles.Table, variables: ?*const Matrix(u32), out: ?*?*handles.Handle) Status {
-    if (settings == null or table == null or probe == null or out == null) return .invalid_argument;
-    out.?.* = handles.Handle.create(std.heap.page_allocator, settings.?.*, table.?.*, probe.?.*, variables) catch |problem| return status(problem);
+pub export fn br_island_create(settings: ?*const handles.Settings, table: ?*const handles.Table, probe: ?*const handles.Table, variables: ?*const Matrix(u32), known: ?*const program.List, out: ?*?*handles.Handle) Status {
+    if (settings == null or table == null or probe == null or known == null or out == null) return .invalid_argument;
+    out.?.* = handles.Handle.create(std.heap.page_allocator, settings.?.*, table.?.*, probe.?.*, variables, known.?.*) catch |problem| return status(problem);
     return .ok;
 }
 
-pub export fn br_island_offer(handle: ?*handles.Handle, programs: ?*const program.List, breeds: i32) Status {
+pub export fn br_island_offer(handle: ?*handles.Handle, programs: ?*const program.List) Status {
     if (handle == null or programs == null) return .invalid_argument;
-    return status(handle.?.offer(programs.?.*, breeds != 0));
+    return status(handle.?.offer(programs.?.*));
 }
 
 pub export fn br_island_advance(handle: ?*handles.Handle, offspring: usize) Status {

@@ -22,6 +22,7 @@ TECHNIQUES = (
     "relaxation",
     "tidying",
     "niches",
+    "parts",
 )
 _HALL_CAPACITY = 160
 
@@ -49,14 +50,17 @@ class Island:
         rows: Table,
         probe: Table,
         variables: Array,
+        known: Programs,
         operators: Collection[str],
         techniques: Collection[str],
         **settings: float,
     ) -> None:
         settings |= {"operators": _mask(operators, OPERATORS), "techniques": _mask(techniques, TECHNIQUES)}
-        out, pool = ffi.new("br_island **"), readable(variables, np.uint32)
+        out, sources = ffi.new("br_island **"), (readable(variables, np.uint32), known.describe())
         with table(*rows) as all_rows, table(*probe) as probe_rows:
-            call(lib.br_island_create, ffi.new("br_settings *", settings), all_rows, probe_rows, pool, out)
+            call(
+                lib.br_island_create, ffi.new("br_settings *", settings), all_rows, probe_rows, *sources, out
+            )
         self._handle = out[0]
 
     def __enter__(self) -> Self:
@@ -66,8 +70,8 @@ class Island:
         handle, self._handle = self._handle, None
         call(lib.br_island_destroy, handle)
 
-    def offer(self, programs: Programs, *, breeds: bool) -> None:
-        call(lib.br_island_offer, self._handle, programs.describe(), breeds)
+    def offer(self, programs: Programs) -> None:
+        call(lib.br_island_offer, self._handle, programs.describe())
 
     def advance(self, offspring: int) -> None:
         call(lib.br_island_advance, self._handle, offspring)

@@ -40,7 +40,7 @@ def shortest_description(losses: Array, costs: Array, rows: float) -> int:
 
 def _draw_probe(rows: Rows, best_loss: float, rng: np.random.Generator) -> Rows:
     """A few rows for candidates to compete on. Noise needs more of them than exact data."""
-    size = rng.choice([64, 128, 256], p=[0.5, 0.35, 0.15])
+    size = rng.choice([64, 128, 256], p=[0.85, 0.15, 0] if best_loss < 1e-5 else [0.5, 0.35, 0.15])
     probe = rows.take(rng.permutation(len(rows.y))[:size])
     if rng.random() < 0.5:
         # Relative errors keep a few huge targets from hiding the rest, as far as the noise allows.
@@ -74,11 +74,13 @@ def run_epoch(
     """The new hall of fame, and how many offspring were bred."""
     floor = loss_floor(rows.y)
     probe = _draw_probe(rows, 1e-4 if known is None else known.losses[-1], rng)
+    records = Programs.pack([]) if known is None else known.programs
     offspring = 0
     with Island(
         rows,
         probe,
         _draw_variables(rows, known, rng),
+        records,
         settings.operators,
         settings.techniques,
         seed=int(rng.integers(2**63)),
@@ -88,11 +90,10 @@ def run_epoch(
         max_size=settings.max_size,
         library_size=_LIBRARY_CELLS // max(len(probe.y), 64),
     ) as island:
-        if known is not None:
-            island.offer(known.programs, breeds=False)
-            if rng.random() < 0.3:
-                island.offer(known.programs, breeds=True)
-        island.offer(initial, breeds=True)
+        # The other epochs start afresh, to escape the forms found so far.
+        if rng.random() < 0.6:
+            island.offer(records)
+        island.offer(initial)
         stop = generations * settings.population
         while offspring < stop and time.monotonic() < deadline:
             raise_if_cancelled()

@@ -54,8 +54,9 @@ pub fn factor(shop: *Workshop, out: *Program) Error!void {
     }
 }
 
-/// A product of up to `most` powers of variables, in column order.
+/// A product of up to `most` powers of variables, in column order, or one built on a known part.
 pub fn monomial(shop: *Workshop, out: *Program, most: usize) Error!void {
+    if (shop.parts.len > 0 and shop.dice.chance(0.3)) return reusePart(shop, out, most);
     var indices: [8]u32 = undefined;
     var count: usize = 1;
     while (count < most and shop.dice.chance(0.62)) count += 1;
@@ -68,6 +69,15 @@ pub fn monomial(shop: *Workshop, out: *Program, most: usize) Error!void {
         if (i > 0) try out.push(.mul);
     }
     if (count > 1 and shop.dice.chance(0.08)) try out.pushValue(.power, shop.dice.pick(f64, &.{ 2, 2, 0.5 }));
+}
+
+fn reusePart(shop: *Workshop, out: *Program, most: usize) Error!void {
+    try out.append(shop.parts[shop.dice.below(shop.parts.len)]);
+    const exponent = shop.dice.weighted(f64, &.{ .{ 1, 7 }, .{ -1, 2 }, .{ 2, 1 } });
+    if (exponent != 1) try out.pushValue(.power, exponent);
+    if (most < 2 or shop.dice.chance(0.7)) return;
+    try out.pushVariable(shop.variable());
+    try out.push(if (shop.dice.chance(0.6)) .mul else .div);
 }
 
 /// `1 ± c m`: any sum of two monomials, but for a monomial factor.

@@ -27,7 +27,7 @@ pub const Handle = struct {
     arena: std.heap.ArenaAllocator,
     island: *islands.Island,
 
-    pub fn create(allocator: std.mem.Allocator, settings: Settings, table: Table, probe: Table, variables: ?*const Matrix(u32)) matrices.Error!*Handle {
+    pub fn create(allocator: std.mem.Allocator, settings: Settings, table: Table, probe: Table, variables: ?*const Matrix(u32), known: program.List) matrices.Error!*Handle {
         if (settings.population == 0 or settings.population > 1 << 16 or settings.library_size > 1 << 20) return error.InvalidArgument;
         if (settings.turns > @import("genome.zig").max_turns or !(settings.loss_floor > 0)) return error.InvalidArgument;
         var arena = std.heap.ArenaAllocator.init(allocator);
@@ -40,19 +40,17 @@ pub const Handle = struct {
         const indices = try memory.alloc(u32, pool.rows);
         pool.gather(0, 0, indices);
         if (std.mem.max(u32, indices) >= rows.dimension) return error.InvalidArgument;
+        try checkFormulas(known, rows.dimension);
         const island = try memory.create(islands.Island);
-        try island.init(memory, settings, rows, probe_rows, indices);
+        try island.init(memory, settings, rows, probe_rows, indices, known);
         const handle = try memory.create(Handle);
         handle.* = .{ .arena = arena, .island = island };
         return handle;
     }
 
-    pub fn offer(handle: *Handle, programs: program.List, breeds: bool) matrices.Error!void {
-        _ = try programs.validate(handle.island.rows.dimension);
-        for (0..programs.count) |i| if (programs.get(i).len > program.Program.capacity) return error.InvalidProgram;
-        for (0..programs.count) |i| {
-            if (breeds) handle.island.welcome(programs.get(i)) else handle.island.remember(programs.get(i));
-        }
+    pub fn offer(handle: *Handle, programs: program.List) matrices.Error!void {
+        try checkFormulas(programs, handle.island.rows.dimension);
+        for (0..programs.count) |i| handle.island.welcome(programs.get(i));
     }
 
     pub fn destroy(handle: *Handle) void {
@@ -60,6 +58,11 @@ pub const Handle = struct {
         arena.deinit();
     }
 };
+
+fn checkFormulas(programs: program.List, columns: usize) matrices.Error!void {
+    _ = try programs.validate(columns);
+    for (0..programs.count) |i| if (programs.get(i).len > program.Program.capacity) return error.InvalidProgram;
+}
 
 fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offspring: usize) !f64 {
     var prng = std.Random.DefaultPrng.init(4);
@@ -71,7 +74,10 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
     const table: Table = .{ .x = &.dense(&inputs, 2), .y = &.dense(&targets, 1), .weights = null };
     const everything: u32 = std.math.maxInt(u32);
     const settings: Settings = .{ .seed = 1, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(everything) };
-    const handle = try Handle.create(allocator, settings, table, table, &.dense(&variables, 1));
+    var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };
+    var ends = [_]usize{product.len};
+    const known: program.List = .{ .tokens = &product, .ends = &ends, .count = 1, .capacity = product.len };
+    const handle = try Handle.create(allocator, settings, table, table, &.dense(&variables, 1), known);
     defer handle.destroy();
     for (0..offspring / 100) |_| handle.island.advance(100);
     return handle.island.hall.record(30);

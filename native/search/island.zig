@@ -7,6 +7,7 @@ const fitters = @import("fitter.zig");
 const genomes = @import("genome.zig");
 const guides = @import("guide.zig");
 const libraries = @import("library.zig");
+const parts = @import("parts.zig");
 const populations = @import("population.zig");
 const regrowth = @import("regrow.zig");
 const rules = @import("rules.zig");
@@ -33,7 +34,7 @@ pub const Settings = extern struct {
 /// The nats that one unit of cost adds to a formula's description.
 const nats_per_cost = 2.3;
 
-const Operator = enum { seed, cross, mutate, refine, edit, graft, replace, regrow, relax };
+const Operator = enum { seed, cross, mutate, refine, edit, graft, regrow, relax };
 
 pub const Island = struct {
     settings: Settings,
@@ -48,7 +49,8 @@ pub const Island = struct {
     tried: [1 << 14]u64,
     offspring: u64,
 
-    pub fn init(island: *Island, arena: std.mem.Allocator, settings: Settings, rows: Rows, probe: Rows, variables: []const u32) !void {
+    /// `known` formulas, which other islands have judged, are the records to beat and a source of parts.
+    pub fn init(island: *Island, arena: std.mem.Allocator, settings: Settings, rows: Rows, probe: Rows, variables: []const u32, known: program.List) !void {
         const positive = try arena.alloc(bool, rows.dimension);
         @memset(positive, true);
         for (rows.inputs, 0..) |batch, i| for (batch) |values| {
@@ -66,6 +68,7 @@ pub const Island = struct {
         shop.probe = probe;
         shop.positive = positive;
         shop.variables = variables;
+        shop.parts = if (settings.techniques.parts) try parts.collect(arena, known) else &.{};
         island.guide.terms = try .init(arena, shop, .terms, settings.library_size);
         island.guide.factors = try .init(arena, shop, .factors, settings.library_size);
         island.population = .{
@@ -77,10 +80,10 @@ pub const Island = struct {
         var mean = [_]program.Token{.{ .op = .constant }};
         const loss = shop.fitter.polish(&mean, rows, fitters.worst);
         island.hall.offer(&mean, loss);
+        for (0..known.count) |i| island.remember(known.get(i));
     }
 
-    /// Takes a formula that another island has judged, as a record to beat.
-    pub fn remember(island: *Island, tokens: []const program.Token) void {
+    fn remember(island: *Island, tokens: []const program.Token) void {
         if (island.isAllowed(tokens)) island.hall.offer(tokens, island.shop.fitter.loss(tokens, island.rows));
     }
 
@@ -114,15 +117,15 @@ pub const Island = struct {
         if (island.population.count == 0 or island.offspring < island.settings.population) return .seed;
         for (0..100) |_| {
             const operator = island.shop.dice.weighted(Operator, &.{
-                .{ .seed, 4 },   .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 }, .{ .edit, 40 },
-                .{ .graft, 14 }, .{ .replace, 8 }, .{ .regrow, 10 }, .{ .relax, 5 },
+                .{ .seed, 4 },   .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 }, .{ .edit, 35 },
+                .{ .graft, 12 }, .{ .regrow, 20 }, .{ .relax, 5 },
             });
             if (switch (operator) {
                 .seed => true,
                 .cross, .mutate => techniques.cube_operators,
                 .refine => techniques.tree_search,
                 .edit => techniques.edits,
-                .graft, .replace => techniques.grafts,
+                .graft => techniques.grafts,
                 .regrow => techniques.regrowth,
                 .relax => techniques.relaxation,
             }) return operator;
@@ -191,13 +194,12 @@ pub const Island = struct {
                 try edits.edit(shop, formula, island.site(formula), donor.tokens());
                 if (shop.dice.chance(0.3)) try edits.edit(shop, formula, island.site(formula), donor.tokens());
             },
-            .graft, .replace => {
-                if (operator == .replace) {
-                    try edits.prune(shop, formula, shop.dice.below(formula.len));
-                    try shop.normalize(formula, .kept);
-                    try workshop.openScales(formula, formula.len - 1);
-                    _ = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, fitters.worst);
-                }
+            .graft => {
+                // Grafts that only add make ever larger approximations, so each takes something's place.
+                try edits.prune(shop, formula, shop.dice.below(formula.len));
+                try shop.normalize(formula, .kept);
+                try workshop.openScales(formula, formula.len - 1);
+                _ = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, fitters.worst);
                 try graft(shop, &island.guide, formula, island.site(formula));
             },
             .regrow => try regrowth.regrow(shop, &island.guide, formula, island.site(formula)),

@@ -59,7 +59,8 @@ pub const Techniques = packed struct(u32) {
     relaxation: bool,
     tidying: bool,
     niches: bool,
-    _: u24 = 0,
+    parts: bool,
+    _: u23 = 0,
 };
 
 /// The length of a formula's description, in units of one variable. Real numbers are dear.

@@ -7,6 +7,7 @@ const program = @import("../expression/program.zig");
 const rules = @import("rules.zig");
 const Dice = @import("dice.zig").Dice;
 const Fitter = @import("fitter.zig").Fitter;
+const Part = @import("parts.zig").Part;
 const Rows = @import("rows.zig").Rows;
 const Profile = @import("rows.zig").Profile;
 
@@ -25,6 +26,7 @@ pub const Workshop = struct {
     positive: []const bool,
     /// The columns that vary, each repeated in proportion to how promising it is.
     variables: []const u32,
+    parts: []const Part,
     scratch: [1 << 17]u8,
 
     pub fn variable(shop: *Workshop) u32 {
