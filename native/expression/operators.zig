@@ -35,13 +35,22 @@ pub inline fn apply(comptime T: type, token: program.Token, out: *Batch(T), a: *
     }
 }
 
+/// Four registers at a time, so that the functions' long chains of dependent steps overlap.
+fn Groups(comptime T: type) type {
+    return [batch_rows / (4 * simd.lanes(T))]@Vector(4 * simd.lanes(T), T);
+}
+
+inline fn grouped(comptime T: type, batch: *const Batch(T)) *align(@alignOf(Batch(T))) Groups(T) {
+    return @ptrCast(@constCast(batch));
+}
+
 pub noinline fn map(comptime T: type, comptime op: program.Op, out: *Batch(T), a: *const Batch(T)) void {
     @setEvalBranchQuota(100_000);
-    for (out, a) |*result, x| result.* = @field(elementary, @tagName(op))(x);
+    for (grouped(T, out), grouped(T, a)) |*result, *x| result.* = @field(elementary, @tagName(op))(x.*);
 }
 
 noinline fn raise(comptime T: type, out: *Batch(T), a: *const Batch(T), b: *const Batch(T)) void {
-    for (out, a, b) |*result, x, y| result.* = elementary.pow(x, y);
+    for (grouped(T, out), grouped(T, a), grouped(T, b)) |*result, *x, *y| result.* = elementary.pow(x.*, y.*);
 }
 
 fn power(comptime T: type, exponent: f64, out: *Batch(T), a: *const Batch(T)) void {
