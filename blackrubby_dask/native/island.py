@@ -17,7 +17,6 @@ TECHNIQUES = (
     "cube_operators",
     "tree_search",
     "edits",
-    "grafts",
     "regrowth",
     "relaxation",
     "tidying",

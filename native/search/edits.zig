@@ -91,7 +91,7 @@ fn mutateToken(shop: *Workshop, token: *program.Token) Error!void {
 }
 
 /// Replaces a subexpression by nothing if it is added, and otherwise by its mean.
-pub fn prune(shop: *Workshop, formula: *Program, site: usize) Error!void {
+fn prune(shop: *Workshop, formula: *Program, site: usize) Error!void {
     if (site + 1 == formula.len) return error.NotApplicable;
     const parent = formula.buffer[site + 1].op;
     const is_added = (parent == .add or parent == .sub) and shop.dice.chance(0.6);

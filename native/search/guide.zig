@@ -1,4 +1,4 @@
-//! The libraries and the pursuit that the guided operators share.
+//! The libraries and the pursuit that closed-form fits work with.
 const std = @import("std");
 const libraries = @import("library.zig");
 const program = @import("../expression/program.zig");
@@ -15,7 +15,7 @@ pub const Guide = struct {
     factors: Library,
     pursuit: pursuits.Pursuit,
 
-    /// One of the entries that would best join the pursuit. Most looks are short and cheap.
+    /// One of the entries that would best join the pursuit, from the first `reach` share of the library.
     pub fn suggest(guide: *Guide, shop: *Workshop, library: Library, multiplier: *libraries.Column, reach: f64) ?pursuits.Match {
         if (library.count == 0) return null;
         var best: [4]pursuits.Match = undefined;
@@ -33,11 +33,6 @@ pub const Guide = struct {
         guide.pursuit.add(&column, multiplier);
     }
 };
-
-/// How much of a library one operator looks through.
-pub fn drawReach(shop: *Workshop) f64 {
-    return shop.dice.logUniform(0.01, 1);
-}
 
 /// Distinct columns for a power law, each as a one-token program.
 pub fn powerLawVariables(shop: *Workshop, out: *[max_power_law]program.Token) []const program.Token {

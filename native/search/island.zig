@@ -12,7 +12,6 @@ const populations = @import("population.zig");
 const regrowth = @import("regrow.zig");
 const rules = @import("rules.zig");
 const workshop = @import("workshop.zig");
-const graft = @import("graft.zig").graft;
 const refine = @import("tree_search.zig").refine;
 const tidy = @import("tidy.zig").tidy;
 const Hall = @import("hall.zig").Hall;
@@ -34,7 +33,7 @@ pub const Settings = extern struct {
 /// The nats that one unit of cost adds to a formula's description.
 const nats_per_cost = 2.3;
 
-const Operator = enum { seed, cross, mutate, refine, edit, graft, regrow, relax };
+const Operator = enum { seed, cross, mutate, refine, edit, regrow, relax };
 
 pub const Island = struct {
     settings: Settings,
@@ -117,15 +116,14 @@ pub const Island = struct {
         if (island.population.count == 0 or island.offspring < island.settings.population) return .seed;
         for (0..100) |_| {
             const operator = island.shop.dice.weighted(Operator, &.{
-                .{ .seed, 4 },   .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 }, .{ .edit, 35 },
-                .{ .graft, 12 }, .{ .regrow, 20 }, .{ .relax, 5 },
+                .{ .seed, 4 },  .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 },
+                .{ .edit, 35 }, .{ .regrow, 20 }, .{ .relax, 5 },
             });
             if (switch (operator) {
                 .seed => true,
                 .cross, .mutate => techniques.cube_operators,
                 .refine => techniques.tree_search,
                 .edit => techniques.edits,
-                .graft => techniques.grafts,
                 .regrow => techniques.regrowth,
                 .relax => techniques.relaxation,
             }) return operator;
@@ -193,14 +191,6 @@ pub const Island = struct {
                 try island.population.mate(&island.child, &shop.dice).express(&donor);
                 try edits.edit(shop, formula, island.site(formula), donor.tokens());
                 if (shop.dice.chance(0.3)) try edits.edit(shop, formula, island.site(formula), donor.tokens());
-            },
-            .graft => {
-                // Grafts that only add make ever larger approximations, so each takes something's place.
-                try edits.prune(shop, formula, shop.dice.below(formula.len));
-                try shop.normalize(formula, .kept);
-                try workshop.openScales(formula, formula.len - 1);
-                _ = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, fitters.worst);
-                try graft(shop, &island.guide, formula, island.site(formula));
             },
             .regrow => try regrowth.regrow(shop, &island.guide, formula, island.site(formula)),
             else => try edits.relax(shop, formula, island.site(formula)),

@@ -76,7 +76,8 @@ fn grow(shop: *Workshop, guide: *guides.Guide, desire: *Desire, form: Form, step
         parts.appendAssumeCapacity(.{ .role = .factor, .tokens = variable[0..1] });
         guide.include(shop, guide.factors, variable[0..1], &linear.factors);
     };
-    const reach = guides.drawReach(shop);
+    // Most looks through a library are short and cheap.
+    const reach = shop.dice.logUniform(0.01, 1);
     for (0..steps) |step| {
         if (!(pursuit.loss() > 1e-22 * initial_loss)) break;
         const role: @FieldType(Part, "role") = switch (form) {

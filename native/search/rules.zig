@@ -54,13 +54,12 @@ pub const Techniques = packed struct(u32) {
     cube_operators: bool,
     tree_search: bool,
     edits: bool,
-    grafts: bool,
     regrowth: bool,
     relaxation: bool,
     tidying: bool,
     niches: bool,
     parts: bool,
-    _: u23 = 0,
+    _: u24 = 0,
 };
 
 /// The length of a formula's description, in units of one variable. Real numbers are dear.
