@@ -197,8 +197,13 @@ pub const Island = struct {
         }
     }
 
+    /// Mostly an inner node: half of all nodes are leaves, where a change does little.
     fn site(island: *Island, formula: *const Program) usize {
         const dice = &island.shop.dice;
+        if (dice.chance(0.75)) for (0..3) |_| {
+            const node = dice.below(formula.len);
+            if (formula.buffer[node].op.arity() > 0) return node;
+        };
         return if (dice.chance(0.15)) formula.len - 1 else dice.below(formula.len);
     }
 
