@@ -64,15 +64,25 @@ def recovery(known: list[laws.Law], processes: int) -> None:
     row(f"2 s, {len(aside)} laws kept aside: no noise, 1% noise", ", ".join(found), "", "")
 
 
-def ablation(known: list[laws.Law], processes: int) -> None:
+def ablation(known: list[laws.Law], processes: int, seeds: int) -> None:
     """Only the laws that a brief search misses can tell the techniques apart."""
-    is_easy = recovered(partial(ours, noise=0, limit=0.2, seed=99), known, processes)
+    known = known + laws.read(Path(__file__).with_name("hard_laws.csv"))
+    is_easy = recovered(partial(ours, noise=0, limit=0.15, seed=99), known, processes)
     hard = [law for law, easy in zip(known, is_easy, strict=True) if not easy]
-    header("Without", f"Recovered of {len(hard)} hard laws in 2 s, no noise, by seed", "Total")
-    for technique in ("", "niches", "edits", "grafts", "relaxation", "regrowth", "tidying"):
-        attempt = partial(ours, noise=0, technique=technique)
-        counts = [recovered(partial(attempt, seed=seed), hard, processes).sum() for seed in range(4)]
-        row(technique or "(nothing)", ", ".join(map(str, counts)), sum(counts))
+
+    def shares(technique: str) -> np.ndarray:
+        """For each law, the share of seeds that recover it."""
+        attempts = (partial(ours, noise=0, technique=technique, seed=seed) for seed in range(seeds))
+        return np.mean([recovered(attempt, hard, processes) for attempt in attempts], axis=0)
+
+    header("Without", f"Recovered in 2 s: {len(hard)} hard laws, {seeds} seeds", "Change ± standard error")
+    full = shares("")
+    row("(nothing)", f"{full.mean():.1%}", "")
+    for technique in native.TECHNIQUES:
+        found = shares(technique)
+        # The laws are fixed, so only the seeds add variance.
+        error = np.sqrt((full * (1 - full) + found * (1 - found)).sum() / (seeds - 1)) / len(hard)
+        row(technique, f"{found.mean():.1%}", f"{100 * (found - full).mean():+.1f} ± {100 * error:.1f}")
 
 
 def operon_text(program: native.Program) -> str:
@@ -142,11 +152,13 @@ if __name__ == "__main__":
     parser.add_argument(
         "--processes", type=int, default=2, help="laws tried at once; at most one for each core"
     )
-    parser.add_argument("--ablation", action="store_true", help="only switch off each technique in turn")
+    parser.add_argument(
+        "--ablation", type=int, metavar="SEEDS", help="only switch off each technique in turn"
+    )
     arguments = parser.parse_args()
     all_laws = laws.read(arguments.data / "laws.csv")
     if arguments.ablation:
-        ablation(all_laws, arguments.processes)
+        ablation(all_laws, arguments.processes, arguments.ablation)
     else:
         recovery(all_laws, arguments.processes)
         throughput(all_laws)
