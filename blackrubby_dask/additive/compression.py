@@ -30,6 +30,8 @@ class Compressed(NamedTuple):
     target: Array
     rows: float
     """How many equally weighted rows the data is worth."""
+    rounding: float = 1e-27
+    """The share of the target's mean square that is rounding error."""
 
     def centred(self, column: Array) -> Array:
         return column - self.columns[:, 0] * (self.columns[:, 0] @ column)
@@ -37,7 +39,7 @@ class Compressed(NamedTuple):
     @property
     def floor(self) -> float:
         """The mean squared error that rounding alone explains."""
-        return 1e-27 * float(self.target @ self.target) + 1e-300
+        return self.rounding * float(self.target @ self.target) + 1e-300
 
 
 class _Whitening(NamedTuple):

@@ -47,12 +47,9 @@ class Booster:
     def choose(self, target: Array, fixed: Sequence[int]) -> tuple[Choice, Term]:
         inside = self.projector @ ((target * self.shares) @ self.values)
         compressed = np.append(inside, np.sqrt(max(self.shares @ target**2 - inside @ inside, 0)))
-        # The subtraction above is good to about 1e-7 only, so the floor must rise to match.
-        choice = self.selector.choose(
-            self.data._replace(target=compressed * 1e7),
-            compressed,
-            self.data.columns[:, fixed] if fixed else None,
-        )
+        # The subtraction above is good to about 1e-7 only.
+        data = self.data._replace(target=compressed, rounding=1e-13)
+        choice = self.selector.choose(data, compressed, data.columns[:, fixed] if fixed else None)
         used = self.data.columns[:, [*fixed, *choice.indices]]
         residual = compressed - used @ least_squares(used, compressed)
         return choice, Term.of(choice, self.data, compressed, residual)
