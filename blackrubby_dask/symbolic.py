@@ -167,8 +167,14 @@ def _learn(
         overview = look(table)
     else:
         table, overview, deadline = rubby.plan_time(table, look, deadline)
-    candidates, bred = rubby.search(overview.sample.head(search_rows), settings, seed, seeds, deadline)
-    front = rubby.finish(table, candidates, overview.sample.head(len(overview.sample)))
+    sample = overview.sample.head(len(overview.sample))
+    search = partial(rubby.search, overview.sample.head(search_rows), settings)
+    found = search(seed, seeds, deadline)
+    if deadline is not None and found.candidates[-1].loss > rubby.loss_floor(sample.y):
+        deadline += rubby.spare_seconds(table, found.candidates, sample)
+        if deadline > time.monotonic() + 0.03:
+            found = search(seed + 1, seeds, deadline, found)
+    front = rubby.finish(table, found.candidates, sample)
     # Rows that the search did not see, unless they are too few.
     unseen = slice(search_rows if len(overview.sample) >= 2 * search_rows else 0, None)
     rows = overview.sample.rows.take(unseen)
@@ -177,7 +183,7 @@ def _learn(
     )
     formulas = tuple(Formula(program, names) for program in front.programs)
     return (
-        Front(formulas, front.losses, calibrations, front.chosen, bred),
+        Front(formulas, front.losses, calibrations, front.chosen, found.offspring),
         calibrations[front.chosen],
         overview,
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import sympy
 from helpers import quick_rubby, wavy
 from scipy.optimize import curve_fit
 
-from blackrubby_dask import RubbyRegressor
+from blackrubby_dask import RubbyRegressor, rubby
+from blackrubby_dask.data import Rows
 
 m, v, c = sympy.symbols("m v c")
 
@@ -107,6 +110,21 @@ def test_a_formula_that_fails_on_a_row_outside_the_sample_loses(rng):
 def test_a_time_limit_replaces_the_generations():
     model = RubbyRegressor(0.3, generations=10**9, n_jobs=1).fit(*wavy(300))
     assert 0 < model.n_candidates_ < 10**7
+
+
+def test_a_resumed_search_keeps_what_it_had_found():
+    X, y = wavy(300)
+    rows, settings = Rows(X, y, np.ones(300)), rubby.Settings(population=64, generations=20, islands=1)
+    first = rubby.search(rows, settings, seed=0)
+    second = rubby.search(rows, replace(settings, generations=1), seed=1, earlier=first)
+    assert second.offspring == first.offspring + 64
+    for old in first.candidates:
+        assert min(new.loss for new in second.candidates if new.cost <= old.cost) <= 1.002 * old.loss
+
+
+def test_a_time_limit_on_many_rows_still_finds_a_noisy_law():
+    X, y = sample(m * v**2 / 2, rows=50_000, noise=0.01)
+    assert str(RubbyRegressor(1.0).fit(X, y).formula_) == "m*v**2/2"
 
 
 def test_a_time_limit_reads_only_a_part_of_huge_data():

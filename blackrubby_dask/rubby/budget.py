@@ -1,12 +1,13 @@
 """Divides a time limit between reading the data, searching and finishing."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .. import cross_fitting
-from ..data import NoRowsError, Survey, Table, concurrency, open_table
-from .front import MOST_FINALISTS
+from ..data import NoRowsError, Rows, Survey, Table, concurrency, open_table
+from .front import MOST_FINALISTS, seconds_per_row
+from .search import Candidate
 
 REHEARSAL_SHARE = 0.16
 """Of the time limit, for cross-fitting on few rows."""
@@ -31,6 +32,15 @@ def plan_time(
             REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), cross_fitting.FOLDS) + 0.005
         )
     return table, overview, deadline - needed - 0.01
+
+
+def spare_seconds(table: Table, candidates: Sequence[Candidate], sample: Rows) -> float:
+    """How much of the time that `plan_time` set aside for finishing these candidates will not need."""
+    reserved = _FINISH_SECONDS * len(table)
+    if reserved < 0.03:
+        return 0.0
+    # The margin is for formulas that grow if the search goes on.
+    return reserved - 1.3 * seconds_per_row(candidates, sample) * len(table)
 
 
 def _survey_in_time(table: Table, survey: Callable[[Table], Survey], deadline: float) -> tuple[Survey, float]:

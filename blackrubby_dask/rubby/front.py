@@ -2,6 +2,7 @@
 
 import math
 import operator
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -56,6 +57,22 @@ def finish(table: Table, candidates: Sequence[Candidate], sample: Rows) -> Ranki
     return Ranking([finalist.program for finalist in front], errors / variance, chosen)
 
 
+def seconds_per_row(candidates: Sequence[Candidate], sample: Rows) -> float:
+    """What the two passes of `finish` would compute for, timed on one block."""
+    programs = [candidate.program for candidate in _shortlist(candidates, len(sample.y))]
+    rows = sample.take(slice(_BLOCK_ROWS))
+    blocks = [Block(*rows, np.arange(len(rows.y)))]
+    packed, variants = _with_tunable_counts(programs), Programs.pack(2 * programs)
+    started = time.perf_counter()
+    _normal_equations(blocks, packed, 1.0)
+    _squared_errors(blocks, variants, 1.0)
+    return (time.perf_counter() - started) / len(rows.y)
+
+
+def _with_tunable_counts(programs: Sequence[Program]) -> list[tuple[Programs, int]]:
+    return [(Programs.pack([program]), sum(token.is_tunable for token in program)) for program in programs]
+
+
 def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
     """Drops those that gain the least on their neighbour, but never the likely choice."""
     kept = list(candidates)
@@ -72,7 +89,7 @@ def _refit(
 ) -> tuple[list[Finalist], float]:
     """The finalists, and the number of equally weighted rows that the data is worth."""
     programs = [candidate.program for candidate in candidates]
-    packed = [(Programs.pack([program]), sum(token.is_tunable for token in program)) for program in programs]
+    packed = _with_tunable_counts(programs)
     options: dict[str, Any] = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
     sums = table.reduce("refit", _normal_equations, _add_each, packed, scale, **options)
     weight, squared_weight = sums[0]

@@ -48,11 +48,16 @@ def starting_point(formula: Formula, settings: Settings) -> Program:
 
 
 def search(
-    rows: Rows, settings: Settings, seed: int, initial: Sequence[Program] = (), deadline: float | None = None
+    rows: Rows,
+    settings: Settings,
+    seed: int,
+    initial: Sequence[Program] = (),
+    deadline: float | None = None,
+    earlier: Outcome | None = None,
 ) -> Outcome:
     """Runs for `settings.generations` or, given a `time.monotonic` deadline, until then."""
-    hall: Hall | None = None
-    offspring = generations = 0
+    hall, offspring = (_hall(earlier.candidates), earlier.offspring) if earlier else (None, 0)
+    generations = 0
     overhead = 0.0
     islands = settings.islands if deadline is None else concurrency()
     for round_number in range(2**62):
@@ -123,5 +128,9 @@ def _merge(halls: Sequence[Hall]) -> Hall:
     for candidate in sorted((c for hall in halls for c in _candidates(hall)), key=lambda c: (c.cost, c.loss)):
         if not front or candidate.loss < 0.999 * front[-1].loss:
             front.append(candidate)
-    programs, losses, costs = zip(*front, strict=True)
+    return _hall(front)
+
+
+def _hall(candidates: Sequence[Candidate]) -> Hall:
+    programs, losses, costs = zip(*candidates, strict=True)
     return Hall(Programs.pack(programs), np.array(losses), np.array(costs))
