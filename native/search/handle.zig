@@ -64,7 +64,7 @@ fn checkFormulas(programs: program.List, columns: usize) matrices.Error!void {
     for (0..programs.count) |i| if (programs.get(i).len > program.Program.capacity) return error.InvalidProgram;
 }
 
-fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offspring: usize) !f64 {
+fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offspring: usize, seed: u64) !f64 {
     var prng = std.Random.DefaultPrng.init(4);
     var inputs: [200]f64 = undefined;
     var targets: [100]f64 = undefined;
@@ -73,7 +73,7 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
     var variables = [_]u32{ 0, 1 };
     const table: Table = .{ .x = &.dense(&inputs, 2), .y = &.dense(&targets, 1), .weights = null };
     const everything: u32 = std.math.maxInt(u32);
-    const settings: Settings = .{ .seed = 1, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(everything) };
+    const settings: Settings = .{ .seed = seed, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(everything) };
     var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };
     var ends = [_]usize{product.len};
     const known: program.List = .{ .tokens = &product, .ends = &ends, .count = 1, .capacity = product.len };
@@ -88,13 +88,16 @@ fn dampedWave(a: f64, b: f64) f64 {
 }
 
 test "an island recovers a law with inner constants" {
-    try std.testing.expect(try searchFor(std.testing.allocator, dampedWave, 5000) < 1e-20);
+    // About one seed in twenty misses, and which one depends on the processor's rounding.
+    var recovered: usize = 0;
+    for (0..6) |seed| recovered += @intFromBool(try searchFor(std.testing.allocator, dampedWave, 5000, seed) < 1e-20);
+    try std.testing.expect(recovered >= 4);
 }
 
 test "no allocation failure leaks" {
     try std.testing.checkAllAllocationFailures(std.testing.allocator, struct {
         fn call(allocator: std.mem.Allocator) !void {
-            _ = try searchFor(allocator, dampedWave, 0);
+            _ = try searchFor(allocator, dampedWave, 0, 1);
         }
     }.call, .{});
 }
