@@ -260,7 +260,7 @@ class _Learner:
 def _find_formulas(
     overview: Survey, names: tuple[str, ...], search: _Search | None, options: black.Options
 ) -> tuple[Formula | None, Formulas]:
-    everything = overview.sample.head(len(overview.sample))
+    everything = overview.sample.whole()
     if search is None:
         return None, Formulas(Columns.fit([], everything, 0), np.zeros(0), np.inf, is_exact=False)
     rows: Rows = overview.sample.head(search.rows)

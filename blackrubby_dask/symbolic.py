@@ -167,7 +167,7 @@ def _learn(
         overview = look(table)
     else:
         table, overview, deadline = rubby.plan_time(table, look, deadline)
-    sample = overview.sample.head(len(overview.sample))
+    sample = overview.sample.whole()
     search = partial(rubby.search, overview.sample.head(search_rows), settings)
     found = search(seed, seeds, deadline)
     if deadline is not None and found.candidates[-1].loss > rubby.loss_floor(sample.y):

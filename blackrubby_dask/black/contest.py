@@ -38,8 +38,9 @@ class Contest(Setting):
         is_led = self.formulas.loss < 1.1 * screened.error
         learner = run_each("learn-kernel", [partial(self.learn, is_led)])[0]
         if is_led and not self.alpha:
-            proposal, design, _ = self.assess(learner.random_features, factors=(1, 100))
-            if proposal.alpha > 10 * learner.random_features().alpha:
+            drawn = learner.random_features()
+            proposal, design, _ = self.assess(lambda: drawn, factors=(1, 100))
+            if proposal.alpha > 10 * drawn.alpha:
                 # The kernel is best left out: what the formula misses is noise.
                 return proposal._replace(bandwidth=bandwidth), design
         makers: list[Callable[[], Proposal]] = [learner.random_features]

@@ -48,8 +48,7 @@ def sample_rows(columns: int, options: Options) -> int:
 class Setting:
     def __init__(self, survey: Survey, formulas: Formulas, options: Options) -> None:
         self.survey, self.formulas, self.options = survey, formulas, options
-        sample = survey.sample
-        self.everything = sample.head(len(sample))
+        self.everything = survey.sample.whole()
         self.distinct, self.is_unrepeated = _repeats(self.everything)
         count = len(self.distinct)
         # The last rows of the sample shape no trained kernel, so they can judge it and calibrate intervals.

@@ -56,6 +56,10 @@ class Sample:
         weights = np.maximum(weights / weights.max(), 1e-30).astype(np.float32).astype(np.float64)
         return rows._replace(weights=weights / weights.mean())
 
+    def whole(self) -> Rows:
+        """Every row, weighted as by `head`."""
+        return self.head(len(self))
+
 
 @dataclass(frozen=True)
 class Survey:

@@ -25,7 +25,7 @@ def plan_time(
     overview, seconds = _survey_in_time(table, survey, deadline)
     needed = 2 * seconds + _FINISH_SECONDS * len(table)
     if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
-        table = open_table(*overview.sample.head(len(overview.sample)), nan_policy="raise")
+        table = open_table(*overview.sample.whole(), nan_policy="raise")
         needed = _FINISH_SECONDS * len(table)
     if overview.count in cross_fitting.ROWS:
         needed += (

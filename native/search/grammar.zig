@@ -72,7 +72,7 @@ pub fn monomial(shop: *Workshop, out: *Program, most: usize) Error!void {
 }
 
 fn reusePart(shop: *Workshop, out: *Program, most: usize) Error!void {
-    try out.append(shop.parts[shop.dice.below(shop.parts.len)]);
+    try out.append(shop.dice.pick([]const program.Token, shop.parts));
     const exponent = shop.dice.weighted(f64, &.{ .{ 1, 7 }, .{ -1, 2 }, .{ 2, 1 } });
     if (exponent != 1) try out.pushValue(.power, exponent);
     if (most < 2 or shop.dice.chance(0.7)) return;
