@@ -19,7 +19,7 @@ import xarray as xr
 from common import header, row, seconds
 
 from blackrubby_dask import BlackRubbyRegressor, cli
-from blackrubby_dask.cli.commands import ESTIMATORS
+from blackrubby_dask.catalogue import ESTIMATORS
 from blackrubby_dask.cli.sources import Source
 
 CHUNK = 250_000

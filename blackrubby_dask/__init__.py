@@ -3,15 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from .additive.sparse import SymbolicRegressor, fit_symbolic
-    from .formula import Formula
-    from .fused import BlackRubbyRegressor
-    from .resampling import BootstrapResult, bootstrap
-    from .storage import load
-    from .symbolic import RubbyRegressor
+from .version import __version__ as __version__
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from .catalogue import load
+    from .estimators.blackrubby import BlackRubbyRegressor
+    from .estimators.bootstrap import bootstrap
+    from .estimators.rubby import RubbyRegressor
+    from .estimators.symbolic import SymbolicRegressor, fit_symbolic
+    from .formula import Formula
+    from .uncertainty.result import BootstrapResult
+
 __all__ = [
     "BlackRubbyRegressor",
     "BootstrapResult",
@@ -23,15 +25,16 @@ __all__ = [
     "load",
 ]
 
+# Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "BlackRubbyRegressor": "fused",
-    "BootstrapResult": "resampling",
+    "BlackRubbyRegressor": "estimators.blackrubby",
+    "BootstrapResult": "uncertainty.result",
     "Formula": "formula",
-    "RubbyRegressor": "symbolic",
-    "SymbolicRegressor": "additive.sparse",
-    "bootstrap": "resampling",
-    "fit_symbolic": "additive.sparse",
-    "load": "storage",
+    "RubbyRegressor": "estimators.rubby",
+    "SymbolicRegressor": "estimators.symbolic",
+    "bootstrap": "estimators.bootstrap",
+    "fit_symbolic": "estimators.symbolic",
+    "load": "catalogue",
 }
 
 

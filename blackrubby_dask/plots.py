@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from . import parameters
-from .base import Regressor
 from .data import Rows, survey
-from .resampling import BootstrapResult
-from .symbolic import RubbyRegressor
+from .estimators.regressor import Regressor
+from .estimators.rubby import RubbyRegressor
+from .uncertainty.result import BootstrapResult
 
 try:
     from matplotlib import pyplot
@@ -25,9 +25,7 @@ def _axes(ax: Any, height: float = 4.0) -> Any:
 
 
 def _sample(model: Regressor, X: Any, y: Any, count: int) -> Rows:
-    return survey(
-        model._open(X, y, None, fitted=(model._fit.schema, type(model).__name__)), count, 0
-    ).sample.rows
+    return survey(model._open(X, y, None, fitted=model._expected), count, 0).sample.rows
 
 
 def plot_pareto_front(model: RubbyRegressor, ax: Any = None) -> Figure:

@@ -43,10 +43,16 @@ def test() -> None:
 
 
 def lint() -> None:
-    """ruff, mypy and zig fmt."""
+    """ruff, mypy, zig fmt and the layers of imports."""
     python = environment("-e", ".[test]")
     for command in ("ruff check", "ruff format --check", "mypy", "ziglang fmt --check build.zig native"):
         run(python, "-m", *command.split())
+    run(python.with_name("lint-imports"), "--no-cache")
+
+
+def docs() -> None:
+    """The manual and the API reference, as HTML in dist/docs."""
+    run(environment("-e", ".[docs]"), "-m", "sphinx", "--fail-on-warning", "--quiet", "docs", "dist/docs")
 
 
 def oldest() -> None:
@@ -73,7 +79,7 @@ def wheels() -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (demo, test, lint, oldest, emulate, wheels)}
+    jobs = {job.__name__: job for job in (demo, test, lint, docs, oldest, emulate, wheels)}
     listing = "\n".join(f"{name:8} {job.__doc__}" for name, job in jobs.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter

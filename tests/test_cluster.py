@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, quick_fused, wavy
 
-from blackrubby_dask.data import scheduling
+from blackrubby_dask.execution import scheduling
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

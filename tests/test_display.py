@@ -12,7 +12,7 @@ from helpers import quick_fused, quick_rubby, wavy
 
 from blackrubby_dask import bootstrap, plots
 from blackrubby_dask.additive import StagewiseSymbolicRegressor
-from blackrubby_dask.data import progress
+from blackrubby_dask.execution import progress
 
 matplotlib.use("agg")
 X, y = wavy(500)

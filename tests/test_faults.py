@@ -19,7 +19,7 @@ from distributed import Client, WorkerPlugin
 from helpers import QUICK, quick_fused, wavy
 
 from blackrubby_dask import BlackRubbyRegressor, bootstrap, native
-from blackrubby_dask.data import run_each
+from blackrubby_dask.execution import run_each
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from scipy.optimize import approx_fprime
 from sklearn.exceptions import NotFittedError
 
 from blackrubby_dask import BlackRubbyRegressor
-from blackrubby_dask.black import gaussian_process, gram
-from blackrubby_dask.black.ridge import GramRidge, SpectralRidge
-from blackrubby_dask.black.selection import Judge
-from blackrubby_dask.black.warps import Warps
 from blackrubby_dask.data import Rows
+from blackrubby_dask.learners.ridge.kernel import frequencies, gaussian_process
+from blackrubby_dask.learners.ridge.kernel.warps import Warps
+from blackrubby_dask.learners.ridge.leave_one_out import Judge
+from blackrubby_dask.learners.ridge.solvers import CholeskyRidge, SpectralRidge, gram
 
 
 def plain_features(X, X_train, weights, pairs, bandwidth, seed=42):
@@ -42,17 +42,17 @@ def test_leave_one_out_matches_refitting(rng, rows, from_gram):
     X, y = wavy(rows, noise=0.01)
     data = Rows(X, y, rng.uniform(0.2, 1, rows))
     design = quick_fused(expansion_dim=16, alpha=30.0).fit(*wavy(200))._fit.model.ridge.design
-    count = len(design.columns.formulas)
+    count = len(design.formulas.formulas)
     ridge = (
-        GramRidge(design, gram.of_rows(data, design), data)
+        CholeskyRidge(design, gram.of_rows(data, design), data)
         if from_gram
         else SpectralRidge(design, data, slice(None))
     )
-    trial = Judge(ridge, np.ones(rows), np.full(count, -100.0), count, penalises_columns=True).trial(0.05)
+    trial = Judge(ridge, np.ones(rows), np.full(count, -100.0), count).trial(0.05)
     assert len(trial.chosen) == count > 0
 
     matrix = design.matrix(data)
-    penalty = np.diag(np.concatenate([0.05 / design.kernel.scales**2, [0], np.full(count, 0.05)]))
+    penalty = np.diag(np.concatenate([0.05 / design.base_scales**2, [0], np.full(count, 0.05)]))
     for i in range(rows):
         rest = np.delete(matrix, i, axis=0)
         weights = np.linalg.solve(rest[:, :-1].T @ rest[:, :-1] + penalty, rest[:, :-1].T @ rest[:, -1])
@@ -81,6 +81,35 @@ def test_the_process_gradient_matches_differences(rng):
     for name, gradient in gaussian_process.gradients(process, warps, rows).items():
         expected = approx_fprime(getattr(process, name).ravel(), objective, 1e-7, name)
         np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4, err_msg=name)
+
+
+def test_the_frequency_gradients_match_differences(rng):
+    """Amplitudes and noise follow the marginal likelihood; the rest, its data term."""
+    X, y = wavy(200, noise=0.3)
+    rows, warps = Rows(X, y, rng.uniform(0.5, 2, 200)), Warps(X, np.array([X.min(axis=0), X.max(axis=0)]))
+    process = gaussian_process.Process(
+        *(0.3 * rng.standard_normal(shape) for shape in [(3, 16), (2, 3), 2, 3, 1])
+    )
+    trainer = frequencies._Trainer(warps, process, *process.draw(6, rng))
+    trainer.values["mixing"] += 0.2 * rng.standard_normal((3, 3))
+    gradients, start = trainer.gradients(rows, refresh=True), dict(trainer.values)
+
+    def objective(values, name):
+        trainer.values = now = start | {name: values.reshape(start[name].shape)}
+        phases, amplitudes = warps(X, now["warps"]) @ trainer.radians().T, np.exp(now["amplitudes"])
+        waves = [np.cos(phases) * amplitudes, np.sin(phases) * amplitudes]
+        features = np.hstack([*waves, X * np.exp(process.linear_scales)])
+        covariance = features @ features.T + 1 + np.diag(np.exp(2 * now["noise"]) / rows.weights)
+        volume = np.linalg.slogdet(covariance)[1] if name in ("amplitudes", "noise") else 0
+        return (y @ np.linalg.solve(covariance, y) + volume) / 2 + 5 * (now["warps"] ** 2).sum()
+
+    assert gradients.keys() == start.keys()
+    for name, gradient in gradients.items():
+        expected = approx_fprime(start[name].ravel(), objective, 1e-7, name)
+        # The trainer's features are rounded to 1/2048.
+        np.testing.assert_allclose(
+            gradient.ravel(), expected, atol=0.005 * np.abs(expected).max(), err_msg=name
+        )
 
 
 def test_an_exact_law_is_reproduced_and_extrapolates():
@@ -123,8 +152,8 @@ def test_rounding_is_used_only_where_it_is_harmless(noise, alpha, rounded):
     (X, y), (X_test, y_test) = wavy(45_000, noise=noise), wavy(2000, noise=noise, seed=1)
     model = BlackRubbyRegressor(256, alpha, 3.0, use_symbolic=False)
     error = 1 - model.fit(X, y).score(X_test, y_test)
-    assert model._fit.model.ridge.design.rounded == rounded
-    with mock.patch("blackrubby_dask.black.contest.could_round", return_value=False):
+    assert model._fit.model.ridge.design.fourier.rounded == rounded
+    with mock.patch("blackrubby_dask.learners.ridge.kernel.choice.could_round", return_value=False):
         assert error == pytest.approx(1 - model.fit(X, y).score(X_test, y_test), rel=0.01)
 
 

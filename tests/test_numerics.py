@@ -27,13 +27,19 @@ def test_constant_and_duplicated_columns(make):
     np.testing.assert_allclose(make().fit(padded[:, 4:], y).predict(padded[:5, 4:]), y.mean(), atol=0.1)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(1, 3), (2, 3), (3, 3), (25, 60)])
-def test_few_rows(make, rows, columns):
-    inputs, target = wavy(rows, columns)
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_a_handful_of_rows_gives_a_sane_model(make, rows):
+    inputs, target = wavy(rows)
     model = make().fit(inputs, target)
-    assert np.abs(model.predict(inputs) - target).max() <= np.ptp(target) + 1e-9
-    assert np.median(np.abs(model.predict(wavy(50, columns, seed=1)[0]))) < 5
+    assert model.predict(inputs).mean() == pytest.approx(target.mean(), abs=0.3 * np.ptp(target) + 1e-9)
+    assert np.median(np.abs(model.predict(X))) < 5
     assert np.isfinite(model.predict_interval(inputs)).all()
+
+
+def test_a_clear_signal_is_found_among_more_columns_than_rows(make, rng):
+    inputs, fresh = rng.uniform(-1, 1, (25, 30)), rng.uniform(-1, 1, (200, 30))
+    model = make().fit(inputs, 3 * inputs[:, 7] + 0.05 * rng.standard_normal(25))
+    assert model.score(fresh, 3 * fresh[:, 7]) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import sympy
 from helpers import quick_rubby, wavy
 from scipy.optimize import curve_fit
 
-from blackrubby_dask import RubbyRegressor, rubby
+from blackrubby_dask import RubbyRegressor
 from blackrubby_dask.data import Rows
+from blackrubby_dask.learners import search
 
 m, v, c = sympy.symbols("m v c")
 
@@ -114,9 +115,9 @@ def test_a_time_limit_replaces_the_generations():
 
 def test_a_resumed_search_keeps_what_it_had_found():
     X, y = wavy(300)
-    rows, settings = Rows(X, y, np.ones(300)), rubby.Settings(population=64, generations=20, islands=1)
-    first = rubby.search(rows, settings, seed=0)
-    second = rubby.search(rows, replace(settings, generations=1), seed=1, earlier=first)
+    rows, settings = Rows(X, y, np.ones(300)), search.SearchSettings(population=64, generations=20, islands=1)
+    first = search.evolve(rows, settings, seed=0)
+    second = search.evolve(rows, replace(settings, generations=1), seed=1, earlier=first)
     assert second.offspring == first.offspring + 64
     for old in first.candidates:
         assert min(new.loss for new in second.candidates if new.cost <= old.cost) <= 1.002 * old.loss

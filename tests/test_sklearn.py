@@ -10,7 +10,8 @@ from blackrubby_dask.base import INAPPLICABLE_CHECKS
 
 
 @parametrize_with_checks(
-    [make() for make in QUICK.values()], expected_failed_checks=lambda _: INAPPLICABLE_CHECKS
+    [*(make() for make in QUICK.values()), quick_fused(bandwidth=0, use_symbolic=False)],
+    expected_failed_checks=lambda _: INAPPLICABLE_CHECKS,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

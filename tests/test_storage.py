@@ -2,36 +2,13 @@ import copy
 import hashlib
 import json
 import pickle
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import pandas as pd
 import pytest
-import sympy
-from helpers import QUICK, quick_fused, quick_rubby, wavy
+from saving import KINDS, SAVED, outputs
 
-from blackrubby_dask import BootstrapResult, RubbyRegressor, bootstrap, load
-from blackrubby_dask.additive import QuantileLoss, StagewiseSymbolicRegressor
-
-SAVED = Path(__file__).parent / "saved"
-X, y = wavy(60)
-FRAME = pd.DataFrame(X, columns=["a", "b c", "d"])
-KINDS = {name: lambda make=make: make().fit(FRAME, y) for name, make in QUICK.items()} | {
-    "learned": lambda: quick_fused(bandwidth=0).fit(FRAME, y),
-    "seeded": lambda: quick_rubby(initial_formulas=[sympy.Symbol("a") ** 2], operators={"*", "+"}).fit(
-        FRAME, y
-    ),
-    "quantile": lambda: StagewiseSymbolicRegressor(loss=QuantileLoss(0.7)).fit(FRAME, y),
-    "bootstrap_fused": lambda: bootstrap(quick_fused(), FRAME, y, 3, 0),
-    "bootstrap_stagewise": lambda: bootstrap(StagewiseSymbolicRegressor(), FRAME, y, 3, 0),
-}
-
-
-def outputs(model):
-    if isinstance(model, BootstrapResult):
-        return np.array(list(model.predict(FRAME[:5]).values()))
-    return np.array([model.predict(FRAME[:5]), *model.predict_interval(FRAME[:5])])
+from blackrubby_dask import RubbyRegressor, load
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -51,6 +28,15 @@ def test_files_from_every_release_still_open(path):
     np.testing.assert_allclose(
         outputs(load(path)), np.loadtxt(path.with_suffix(".txt")), rtol=1e-9, atol=1e-9
     )
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v1/*.json")), ids=lambda path: path.stem)
+def test_an_older_file_can_be_described_and_saved_again(path, tmp_path):
+    model = load(path)
+    model.save(tmp_path / "again.json")
+    again = load(tmp_path / "again.json")
+    np.testing.assert_array_equal(outputs(again), outputs(model))
+    assert str(again) == str(model)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
@@ -75,7 +61,7 @@ def test_damage_newer_versions_and_other_classes_are_named(tmp_path):
         (text.replace('"rows": 60', '"rows": 61'), "checksum"),
         ("[" * 10**6, "damaged"),
     ]
-    for edited, message in [*edits, (text.replace('"format_version": 1', '"format_version": 2'), "newer")]:
+    for edited, message in [*edits, (text.replace('"format_version": 2', '"format_version": 3'), "newer")]:
         path.write_text(edited)
         with pytest.raises(ValueError, match=message):
             load(path)

@@ -1,13 +1,11 @@
 """Backfitting: a sum of small expressions, each revised in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from .. import parameters
-from ..base import Learned
-from ..data import Table
-from . import boosting
-from .base import SquaredLearner
+from ..learners.sparse import squared
+from ..learners.sparse.learners import SquaredLearner
 from .ensemble import AdditiveRegressor
 from .losses import Loss, SquaredError, get_loss
 
@@ -17,13 +15,33 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
 
     Parameters
     ----------
-    n_terms : the most expressions. One that does not improve the information criterion is left out.
-    n_sweeps : the most sweeps over the expressions. The best sweep is kept.
-    max_complexity : the most basis functions in one expression.
-    loss : only "squared_error".
-    tol : stop once a sweep changes the training error by less than this share.
-
-    The other parameters are those of `SymbolicRegressor`.
+    n_terms : int, default=5
+        The most expressions. One that does not improve the information criterion is left out.
+    n_sweeps : int, default=10
+        The most sweeps over the expressions. The best sweep is kept.
+    max_complexity : int, default=4
+        The most basis functions in one expression.
+    loss : str or Loss, default="squared_error"
+        No other is supported.
+    tol : float, default=1e-6
+        Stop once a sweep changes the training error by less than this share.
+    max_poly_degree : int, default=3
+        The highest power of one input. Products of two inputs are always in the library.
+    include_transcendental : bool, default=False
+        Adds `log(x)`, `exp(x)`, `sqrt(x)` and `1/x` of each input.
+    include_ratios : bool, default=False
+        Adds the ratio of each pair of inputs.
+    strategy : str, default="greedy_forward"
+        Or "greedy_backward", "exhaustive", "lasso_path", or "rubby" to have the genetic search supply the
+        basis functions.
+    information_criterion : {"aic", "aicc", "bic"}, default="bic"
+        What decides whether a basis function earns its place.
+    feature_names : sequence of str of length n_features, optional
+        Names to print in place of the columns' own.
+    random_state : int or None, default=0
+        The seed, or None for a fresh one.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them.
     """
 
     def __init__(
@@ -39,7 +57,7 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         strategy: str = "greedy_forward",
         information_criterion: str = "bic",
         feature_names: Sequence[str] | None = None,
-        random_state: int | None = None,
+        random_state: int | None = 0,
         nan_policy: str = "raise",
     ) -> None:
         self.n_terms = n_terms
@@ -56,15 +74,16 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         self.random_state = random_state
         self.nan_policy = nan_policy
 
-    def _learner(self) -> Callable[[Table], Learned]:
-        count, selector = parameters.whole("n_terms", self.n_terms, 1), self._selector("max_complexity")
+    def _learner(self) -> SquaredLearner:
+        count, selector = (
+            parameters.whole("n_terms", self.n_terms, 1),
+            self._selector("max_complexity", self.max_complexity),
+        )
         sweeps, tolerance = parameters.whole("n_sweeps", self.n_sweeps, 1), parameters.real("tol", self.tol)
         if type(get_loss(self.loss)) is not SquaredError:
             raise NotImplementedError(
                 f"Backfitting supports only loss='squared_error', not {self.loss!r}. Use "
                 "StagewiseSymbolicRegressor."
             )
-        backfit = partial(
-            boosting.backfit, selector=selector, count=count, sweeps=sweeps, tolerance=tolerance
-        )
+        backfit = partial(squared.backfit, selector=selector, count=count, sweeps=sweeps, tolerance=tolerance)
         return SquaredLearner(self._source(selector, count), backfit)

@@ -3,18 +3,23 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..learners.sparse.least_squares import least_squares
 from ..native import Array
 
 
-def least_squares(columns: Array, target: Array) -> Array:
-    """Collinear columns share their weight, whatever their units."""
-    norms = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-    norms[norms == 0] = 1
-    return np.linalg.lstsq(columns / norms, target, rcond=1e-13)[0] / norms
-
-
 def refit_ols(Phi: ArrayLike, y: ArrayLike) -> tuple[float, Array]:
-    """The intercept and coefficients of `y ≈ intercept + Phi @ coefficients`."""
+    """Least squares for `y ≈ intercept + Phi @ coefficients`. Collinear columns share their weight.
+
+    Parameters
+    ----------
+    Phi : array-like of shape (n_samples, n_terms)
+    y : array-like of shape (n_samples,)
+
+    Returns
+    -------
+    intercept : float
+    coefficients : ndarray of shape (n_terms,)
+    """
     columns, target = np.asarray(Phi, np.float64), np.asarray(y, np.float64).ravel()
     if columns.ndim != 2:
         raise ValueError(f"Phi must be 2-D, but has shape {columns.shape}.")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..data import Schema, map_rows, schema_of
+from ..estimators.sparse_base import LibraryRegressor
+from ..estimators.symbolic import SymbolicRegressor, as_estimator
 from ..formula import Formula
-from .base import LibraryRegressor
-from .model import combine, to_formula
-from .sparse import SymbolicRegressor, as_estimator
+from ..learners.sparse.model import combine, to_formula
 
 
 def _formula(
@@ -33,13 +33,35 @@ def _predict(
 
 
 def additive_predict(X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any) -> Any:
-    """`intercept + sum(coefficient * term.predict(X))`."""
+    """`intercept + sum(coefficient * term.predict(X))`.
+
+    Parameters
+    ----------
+    X : array, frame or xarray object of shape (n_samples, n_features)
+    intercept : float
+    terms : sequence of fitted SymbolicRegressor
+    coefficients : array-like of shape (n_terms,)
+
+    Returns
+    -------
+    container of shape (n_samples,)
+    """
     return _predict(X, intercept, terms, coefficients, terms[0]._fit.schema if terms else schema_of(X))
 
 
 @dataclass(repr=False)
 class AdditiveSymbolicModel:
-    """`intercept + sum(coefficients[j] * terms[j](X))`."""
+    """`intercept + sum(coefficients[j] * terms[j](X))`.
+
+    Parameters
+    ----------
+    intercept : float
+    terms : list of fitted SymbolicRegressor
+    coefficients, learning_rates : list of float
+        One for each term.
+    feature_names : list of str
+    training_history : list of dict, optional
+    """
 
     intercept: float
     terms: list[SymbolicRegressor]
@@ -80,6 +102,7 @@ class AdditiveRegressor(LibraryRegressor):
 
     @property
     def model_(self) -> AdditiveSymbolicModel:
+        """The fitted terms, in a container."""
         names = list(self._fit.model.names)
         return AdditiveSymbolicModel(
             self.intercept_,
@@ -92,30 +115,37 @@ class AdditiveRegressor(LibraryRegressor):
 
     @property
     def intercept_(self) -> float:
+        """The constant of the sum."""
         return self._fit.model.intercept
 
     @property
     def coefficients_(self) -> list[float]:
+        """One for each of `terms_`."""
         return list(self._fit.model.coefficients)
 
     @property
     def terms_(self) -> list[SymbolicRegressor]:
+        """Each expression, as a fitted estimator."""
         return [as_estimator(term, self) for term in self._fit.model.terms]
 
     @property
     def expressions_(self) -> list[str]:
+        """Each expression, to four digits."""
         return [term.text for term in self._fit.model.terms]
 
     @property
     def learning_rates_(self) -> list[float]:
+        """One for each of `terms_`."""
         return list(self._fit.model.learning_rates)
 
     @property
     def training_history_(self) -> list[dict[str, Any]]:
+        """The losses after each stage or sweep."""
         return [dict(entry) for entry in self._fit.model.history]
 
     @property
     def n_terms_(self) -> int:
+        """The number of expressions."""
         return len(self._fit.model.terms)
 
     def to_expression(self) -> Any:

@@ -1,21 +1,14 @@
 """A sparse model over a library that grows by composition, guided by the residual."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import parameters
-from ..base import Learned
-from ..data import Table, survey
-from ..intervals import CALIBRATION_ROWS
-from . import boosting, discovery
-from .base import LibraryRegressor, calibration_of, column_names, statistics_of
-from .library import UNARY
-from .selection import Selector
-from .sparse import SymbolicRegressor, as_estimator
+from ..estimators.sparse_base import LibraryRegressor
+from ..estimators.symbolic import SymbolicRegressor, as_estimator
+from ..learners.sparse.basis import UNARY
+from ..learners.sparse.expansion import Expansion
+from ..learners.sparse.learners import RecursiveLearner
 
 
 class RecursiveSymbolicRegressor(LibraryRegressor):
@@ -25,14 +18,29 @@ class RecursiveSymbolicRegressor(LibraryRegressor):
 
     Parameters
     ----------
-    n_expansions : the rounds of growth, and so about the deepest nesting.
-    max_terms : the most basis functions in the model.
-    beam_width : how many new basis functions each round keeps.
-    base_degree : the highest power of an input in the first library.
-    unary_ops : any of "sin", "cos", "exp", "log", "sqrt" and "square".
-    binary_ops : any of "mul" and "div".
-
-    The other parameters are those of `SymbolicRegressor`.
+    n_expansions : int, default=3
+        The rounds of growth, and so about the deepest nesting.
+    max_terms : int, default=8
+        The most basis functions in the model.
+    beam_width : int, default=25
+        How many new basis functions each round keeps.
+    base_degree : int, default=2
+        The highest power of an input in the first library.
+    unary_ops : collection of str
+        Any of "sin", "cos", "exp", "log", "sqrt" and "square"; by default, all.
+    binary_ops : collection of str
+        Any of "mul" and "div"; by default, both.
+    strategy : str, default="greedy_forward"
+        Or "greedy_backward", "exhaustive", "lasso_path", or "rubby" to have the genetic search supply the
+        basis functions.
+    information_criterion : {"aic", "aicc", "bic"}, default="bic"
+        What decides whether a basis function earns its place.
+    feature_names : sequence of str of length n_features, optional
+        Names to print in place of the columns' own.
+    random_state : int or None, default=0
+        The seed, or None for a fresh one.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them.
     """
 
     def __init__(
@@ -46,7 +54,7 @@ class RecursiveSymbolicRegressor(LibraryRegressor):
         strategy: str = "greedy_forward",
         information_criterion: str = "bic",
         feature_names: Sequence[str] | None = None,
-        random_state: int | None = None,
+        random_state: int | None = 0,
         nan_policy: str = "raise",
     ) -> None:
         self.n_expansions = n_expansions
@@ -61,55 +69,38 @@ class RecursiveSymbolicRegressor(LibraryRegressor):
         self.random_state = random_state
         self.nan_policy = nan_policy
 
-    def _learner(self) -> Callable[[Table], Learned]:
-        expansion = discovery.Expansion(
+    def _learner(self) -> RecursiveLearner:
+        expansion = Expansion(
             parameters.whole("n_expansions", self.n_expansions, 0),
             parameters.whole("beam_width", self.beam_width, 1),
             parameters.whole("base_degree", self.base_degree, 1, 16),
             [parameters.one_of("Each of unary_ops", op, UNARY) for op in self.unary_ops],
             [parameters.one_of("Each of binary_ops", op, ("mul", "div")) for op in self.binary_ops],
         )
-        return partial(_learn, expansion, self._selector("max_terms"), self.feature_names, self._seed())
+        selector = self._selector("max_terms", self.max_terms)
+        return RecursiveLearner(expansion, selector, self.feature_names, parameters.seed(self.random_state))
 
     @property
     def model_(self) -> SymbolicRegressor:
+        """The last selection, as a fitted estimator."""
         return as_estimator(self._fit.model.terms[0], self)
 
     @property
     def library_size_(self) -> int:
+        """The number of basis functions that it chose from."""
         return self._fit.model.library_size
 
     @property
     def history_(self) -> list[dict[str, Any]]:
+        """For each round: `round`, `library_size`, `n_terms` and `train_r2`."""
         return [dict(entry) for entry in self._fit.model.history]
 
     @property
     def expression_(self) -> str:
+        """The model to four digits. `formula_` has them all."""
         return self.model_.expression_
 
     @property
     def selected_features_(self) -> list[str]:
+        """The names of the chosen basis functions."""
         return self.model_.selected_features_
-
-
-def _learn(
-    expansion: discovery.Expansion, selector: Selector, given: Sequence[str] | None, seed: int, table: Table
-) -> Learned:
-    names = column_names(given, table)
-    overview = survey(table, CALIBRATION_ROWS, seed)
-    rows = overview.sample.head(CALIBRATION_ROWS)
-    library, history = expansion.grow(names, rows, selector)
-    if selector.strategy == "rubby":
-        library = list(
-            discovery.screen(library + discovery.search(names, rows, 1, seed, is_robust=False)[1:], rows, 500)
-        )
-    selector.check_size(len(library))
-    model = boosting.sparse(statistics_of(table, overview, library).compress(np.ones(1)), selector, names)
-    term = model.terms[0]
-    last = {
-        "round": len(history),
-        "library_size": model.library_size,
-        "n_terms": len(term.bases),
-        "train_r2": term.metrics["r2"],
-    }
-    return replace(model, history=[*history, last]), calibration_of(model, overview), overview

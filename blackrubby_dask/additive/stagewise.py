@@ -1,24 +1,14 @@
 """Boosting with small symbolic expressions as the weak learners."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 
 from .. import parameters
-from ..base import Learned
-from ..data import Table, survey
-from ..intervals import CALIBRATION_ROWS
-from . import boosting, robust
-from .base import Source, SquaredLearner, calibration_of
-from .boosting import Schedule
-from .compression import Compressed
+from ..learners.sparse import squared
+from ..learners.sparse.boosting import Schedule
+from ..learners.sparse.learners import RobustLearner, SquaredLearner
 from .ensemble import AdditiveRegressor
 from .losses import Loss, SquaredError, get_loss
-from .model import Additive
-from .newton import Objective
-from .selection import Selector
-
-_STRUCTURE_ROWS = 12_288
 
 
 class StagewiseSymbolicRegressor(AdditiveRegressor):
@@ -28,16 +18,42 @@ class StagewiseSymbolicRegressor(AdditiveRegressor):
 
     Parameters
     ----------
-    n_terms : the most stages.
-    learning_rate : the share of each stage that is kept, if `refit_coefficients` is False.
-    max_complexity : the most basis functions in one stage's expression.
-    refit_coefficients : after each stage, fit the coefficients again under the loss.
-    loss : "squared_error", "absolute_error", "huber", "quantile", a registered name, or a `Loss`.
-        The name "huber" measures its threshold in robust standard deviations of the residuals.
-    early_stopping, validation_fraction : hold that share of the rows out, and keep the best stage on them.
-    patience, min_delta : stop after so many stages that lower the validation loss by less than this share.
-
-    The other parameters are those of `SymbolicRegressor`.
+    n_terms : int, default=10
+        The most stages.
+    learning_rate : float, default=0.1
+        The share of each stage that is kept, if `refit_coefficients` is False.
+    max_complexity : int, default=4
+        The most basis functions in one expression.
+    refit_coefficients : bool, default=True
+        After each stage, fit the coefficients again under the loss.
+    loss : str or Loss, default="squared_error"
+        Or "absolute_error", "huber", "quantile" or a registered name. The name "huber" measures its threshold
+        in robust standard deviations of the residuals.
+    early_stopping : bool, default=False
+        Hold rows out, and keep the best stage on them.
+    validation_fraction : float, default=0.2
+        The share of rows that it holds out.
+    patience : int, default=3
+        It stops after so many stages without gain.
+    min_delta : float, default=1e-8
+        The share of the validation loss that counts as a gain.
+    max_poly_degree : int, default=3
+        The highest power of one input. Products of two inputs are always in the library.
+    include_transcendental : bool, default=False
+        Adds `log(x)`, `exp(x)`, `sqrt(x)` and `1/x` of each input.
+    include_ratios : bool, default=False
+        Adds the ratio of each pair of inputs.
+    strategy : str, default="greedy_forward"
+        Or "greedy_backward", "exhaustive", "lasso_path", or "rubby" to have the genetic search supply the
+        basis functions.
+    information_criterion : {"aic", "aicc", "bic"}, default="bic"
+        What decides whether a basis function earns its place.
+    feature_names : sequence of str of length n_features, optional
+        Names to print in place of the columns' own.
+    random_state : int or None, default=0
+        The seed, or None for a fresh one.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them.
     """
 
     def __init__(
@@ -57,7 +73,7 @@ class StagewiseSymbolicRegressor(AdditiveRegressor):
         strategy: str = "greedy_forward",
         information_criterion: str = "bic",
         feature_names: Sequence[str] | None = None,
-        random_state: int | None = None,
+        random_state: int | None = 0,
         nan_policy: str = "raise",
     ) -> None:
         self.n_terms = n_terms
@@ -78,7 +94,7 @@ class StagewiseSymbolicRegressor(AdditiveRegressor):
         self.random_state = random_state
         self.nan_policy = nan_policy
 
-    def _learner(self) -> Callable[[Table], Learned]:
+    def _learner(self) -> SquaredLearner | RobustLearner:
         stops_early = parameters.flag("early_stopping", self.early_stopping)
         schedule = Schedule(
             parameters.whole("n_terms", self.n_terms, 1),
@@ -88,47 +104,12 @@ class StagewiseSymbolicRegressor(AdditiveRegressor):
             parameters.real("min_delta", self.min_delta),
         )
         held = parameters.fraction("validation_fraction", self.validation_fraction) if stops_early else 0.0
-        source, loss = self._source(self._selector("max_complexity"), schedule.stages), get_loss(self.loss)
+        source, loss = (
+            self._source(self._selector("max_complexity", self.max_complexity), schedule.stages),
+            get_loss(self.loss),
+        )
         if type(loss) is SquaredError:
-            return SquaredLearner(source, partial(_solve, source.selector, schedule), held)
-        return _RobustLearner(source, schedule, loss, isinstance(self.loss, str), held)
-
-
-def _solve(
-    selector: Selector,
-    schedule: Schedule,
-    data: Compressed,
-    names: tuple[str, ...],
-    validation: Compressed | None = None,
-) -> Additive:
-    return schedule.run(boosting.stagewise(data, validation, selector, schedule), names)
-
-
-@dataclass(frozen=True)
-class _RobustLearner:
-    source: Source
-    schedule: Schedule
-    loss: Loss
-    is_named: bool
-    validation_fraction: float
-
-    def __call__(self, table: Table) -> Learned:
-        names = self.source.check(table)
-        overview = survey(table, _STRUCTURE_ROWS, self.source.seed)
-        rows, validation = overview.sample.head(_STRUCTURE_ROWS), None
-        count = len(rows.y)
-        if self.validation_fraction and count > 1:
-            held = min(max(round(self.validation_fraction * count), 1), count - 1)
-            rows, validation = overview.sample.head(count - held), rows.take(slice(count - held, None))
-        objective = Objective(self.loss, self.is_named, rows.y, rows.weights)
-        library = self.source.library(names, rows.take(slice(CALIBRATION_ROWS)), is_robust=True)
-        while True:
-            booster = robust.Booster(rows, library, objective, self.source.selector)
-            model = self.schedule.run(robust.stages(booster, self.schedule, validation, names), names)
-            broken = robust.not_finite(table, model.totals()) if len(rows.y) < overview.count else set()
-            if not broken:
-                break
-            library = [basis for basis in library if basis not in broken]
-        if count < overview.count and self.schedule.refits:
-            model = robust.refit_on_all_rows(model, table, rows, objective)
-        return model, calibration_of(model, overview), overview
+            return SquaredLearner(
+                source, partial(squared.stagewise, selector=source.selector, schedule=schedule), held
+            )
+        return RobustLearner(source, schedule, loss, isinstance(self.loss, str), held)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Fit
 from ..data import map_rows
-from ..ensembles import BAND, FormulaEnsemble, band
-from ..resampling import resample, summarize
-from .base import LibraryRegressor
+from ..estimators.bootstrap import resamples_of
+from ..estimators.sparse_base import LibraryRegressor
+from ..learners.learner import Fit
+from ..statistics.bands import BAND, FormulaEnsemble, band
+from ..uncertainty.bootstrap import summarize
 
 
 def bootstrap_additive(
@@ -25,18 +26,29 @@ def bootstrap_additive(
 ) -> dict[str, Any]:
     """Selects the structure again on each resample. `estimator` itself is left as it is.
 
-    The keys are `inclusion_probabilities`, `n_terms`, `models` and `n_bootstrap`, of the fits that succeeded.
+    Parameters
+    ----------
+    estimator, X, y, n_bootstrap, random_state, sample_weight, groups
+        As for `bootstrap`.
+
+    Returns
+    -------
+    dict
+        `inclusion_probabilities`, `n_terms`, `models` and `n_bootstrap`, of the fits that succeeded.
     """
     if not isinstance(estimator, LibraryRegressor):
         raise TypeError(
             f"bootstrap_additive takes an additive estimator; for {type(estimator).__name__}, use bootstrap."
         )
-    table, resamples = resample(estimator, X, y, n_bootstrap, random_state, sample_weight, groups)
+    resamples: Any
+    table, resamples = resamples_of(estimator, (X, y, sample_weight, groups), n_bootstrap, random_state)
     models = [copy.copy(estimator) for _ in resamples.models]
     for fitted, model in zip(models, resamples.models, strict=True):
         fitted._state = Fit(table.schema, model, None, len(table), 0, 0.0)
     return {
-        "inclusion_probabilities": summarize(estimator, table, resamples).inclusion_probabilities,
+        "inclusion_probabilities": summarize(
+            resamples, table.schema, estimator.nan_policy
+        ).inclusion_probabilities,
         "n_terms": np.array([len(model.terms) for model in resamples.models]),
         "models": models,
         "n_bootstrap": len(models),
@@ -46,11 +58,24 @@ def bootstrap_additive(
 def bootstrap_predict_additive(
     models: Sequence[LibraryRegressor], X: Any, alpha: float = 0.1
 ) -> dict[str, Any]:
-    """`mean`, `std`, `median`, `lower` and `upper`, and `predictions` with a row for each model."""
+    """The band that the resamples' predictions span.
+
+    Parameters
+    ----------
+    models : sequence of fitted estimators
+        As `bootstrap_additive` returned them.
+    X : array, frame or xarray object of shape (n_samples, n_features)
+    alpha : float, default=0.1
+
+    Returns
+    -------
+    dict
+        `mean`, `std`, `median`, `lower` and `upper`, and `predictions` of shape (n_models, n_samples).
+    """
     if len(models) == 0:
         raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
     first, ensemble = models[0], FormulaEnsemble(tuple(model.formula_ for model in models))
-    fitted = first._fit.schema, type(first).__name__
+    fitted = first._expected
     result = dict(zip(BAND, map_rows(band(ensemble, alpha), X, fitted, first.nan_policy, BAND), strict=True))
     each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
     # A series or a grid gives up its labels here; a lazy result stays lazy.

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from .. import __version__
+from ..version import __version__
 
 ESTIMATORS = ("blackrubby", "rubby", "symbolic", "stagewise", "backfitting", "recursive")
 _DATA = "a CSV or Parquet file, a folder of them, or a quoted glob"

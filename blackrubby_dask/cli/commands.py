@@ -15,26 +15,17 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from .. import additive, parameters
-from ..additive.sparse import SymbolicRegressor
-from ..base import Regressor
-from ..data import concurrency, limit_jobs, progress
-from ..files import replacing
-from ..fused import BlackRubbyRegressor
-from ..resampling import BootstrapResult
-from ..storage import load
-from ..symbolic import RubbyRegressor
+from .. import parameters
+from ..catalogue import ESTIMATORS, load
+from ..estimators.blackrubby import BlackRubbyRegressor
+from ..estimators.regressor import Regressor
+from ..estimators.rubby import RubbyRegressor
+from ..execution import concurrency, limit_jobs, progress
+from ..storage import replacing
+from ..uncertainty.result import BootstrapResult
 from .names import fold
 from .sources import DRAW, Source, location
 
-ESTIMATORS: dict[str, type[Regressor]] = {
-    "blackrubby": BlackRubbyRegressor,
-    "rubby": RubbyRegressor,
-    "symbolic": SymbolicRegressor,
-    "stagewise": additive.StagewiseSymbolicRegressor,
-    "backfitting": additive.BackfittingSymbolicRegressor,
-    "recursive": additive.RecursiveSymbolicRegressor,
-}
 # Smaller data is parsed once and kept, instead of once in every pass.
 _IN_MEMORY_BYTES = 2**27
 

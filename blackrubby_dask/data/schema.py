@@ -3,14 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
-
-def name_of(label: Hashable) -> str:
-    return f"x{label}" if isinstance(label, Integral) else str(label)
+from ..formula import column_name
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,11 @@ class Schema:
 
     @classmethod
     def of_width(cls, width: int) -> Self:
-        return cls(tuple(map(name_of, range(width))), labelled=False)
+        return cls(tuple(map(column_name, range(width))), labelled=False)
 
     @classmethod
     def of_labels(cls, labels: Iterable[Hashable], dimension: str | None = None) -> Self:
-        names = tuple(map(name_of, labels))
+        names = tuple(map(column_name, labels))
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
         return cls(names, True, dimension)

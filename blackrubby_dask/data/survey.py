@@ -9,23 +9,15 @@ import numpy as np
 
 from .. import native
 from ..native import Array
-from .blocks import Block
+from .rows import Rows
 from .table import Table
+
+# The squares of y, summed over any number of rows, stay within float64.
+_LARGEST_TARGET = 1e140
 
 
 class NoRowsError(ValueError):
     """Every row was left out."""
-
-
-class Rows(NamedTuple):
-    """Rows in memory, with a weight for each."""
-
-    x: Array
-    y: Array
-    weights: Array
-
-    def take(self, rows: Array | slice) -> "Rows":
-        return Rows(self.x[rows], self.y[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class Sample:
     """One more than there are rows: the last belongs to the first row that was left out."""
 
     def __len__(self) -> int:
-        return len(self.rows.y)
+        return len(self.rows)
 
     @property
     def total_weight(self) -> float:
@@ -51,10 +43,10 @@ class Sample:
     def head(self, count: int) -> Rows:
         """The first rows, with weights of mean 1 that make them stand for all the data."""
         rows = self.rows.take(slice(count))
-        weights = np.maximum(rows.weights, 1 / self.priorities[len(rows.y)])
+        weights = np.maximum(rows.weights, 1 / self.priorities[len(rows)])
         # Rounding hides the last bits, which depend on the unit of the weights.
         weights = np.maximum(weights / weights.max(), 1e-30).astype(np.float32).astype(np.float64)
-        return rows._replace(weights=weights / weights.mean())
+        return rows.weighted(weights / weights.mean())
 
     def whole(self) -> Rows:
         """Every row, weighted as by `head`."""
@@ -76,6 +68,10 @@ class Survey:
         return self.ranges[:, :-2]
 
     @property
+    def y_range(self) -> Array:
+        return self.ranges[:, -2:-1]
+
+    @property
     def max_weight(self) -> float:
         return float(self.ranges[1, -1])
 
@@ -93,13 +89,13 @@ class _Partial(NamedTuple):
     kept: int
     omitted: int
     ranges: Array
-    block: Block
+    block: Rows
     priorities: Array
 
 
-def _priorities(positions: Array, weights: Array | None, seed: int) -> Array:
-    uniform = ((native.hashes(positions, seed) >> np.uint64(11)).view(np.int64) + 1) * 2.0**-53
-    return uniform if weights is None else uniform / weights
+def _priorities(block: Rows, seed: int) -> Array:
+    uniform = ((native.hashes(block.positions, seed) >> np.uint64(11)).view(np.int64) + 1) * 2.0**-53
+    return uniform / block.weights if block.is_weighted else uniform
 
 
 def _lowest(priorities: Array, size: int) -> Array | slice:
@@ -108,18 +104,18 @@ def _lowest(priorities: Array, size: int) -> Array | slice:
     return np.flatnonzero(priorities <= np.partition(priorities, size - 1)[size - 1])
 
 
-def _summarize(blocks: Iterable[Block], size: int, seed: int) -> _Partial:
+def _summarize(blocks: Iterable[Rows], size: int, seed: int) -> _Partial:
     parts = []
     cutoff = np.inf
     for block in blocks:
-        priorities = _priorities(block.positions, block.weights, seed)
+        priorities = _priorities(block, seed)
         hopeful = np.flatnonzero(priorities <= cutoff)
         chosen = hopeful[_lowest(priorities[hopeful], size)]
         if len(chosen) >= size:
             cutoff = priorities[chosen].max()
-        weights = np.ones(min(len(block), 1)) if block.weights is None else block.weights
+        weights = block.weights if block.is_weighted else block.weights[:1]
         ranges = np.hstack([native.ranges(values) for values in (block.x, block.y, weights)])
-        parts.append(_Partial(len(block), block.omitted, ranges, block[chosen], priorities[chosen]))
+        parts.append(_Partial(len(block), block.omitted, ranges, block.take(chosen), priorities[chosen]))
     return _merge(size, *parts)
 
 
@@ -132,7 +128,7 @@ def _merge(size: int, *parts: _Partial) -> _Partial:
         sum(part.kept for part in parts),
         sum(part.omitted for part in parts),
         np.array([low, high]),
-        Block.join([part.block for part in parts])[chosen],
+        Rows.join([part.block for part in parts]).take(chosen),
         priorities[chosen],
     )
 
@@ -146,18 +142,18 @@ def survey(table: Table, sample_rows: int, seed: int) -> Survey:
         cause = "has non-finite values" if omitted else "has a sample_weight of zero"
         raise NoRowsError(f"No rows are left to fit: every row {cause}.")
     low, high = ranges[:, -2]
-    if max(-low, high) > 1e140 or 0 < high - low < 1e-140:
+    if max(-low, high) > _LARGEST_TARGET or 0 < high - low < 1 / _LARGEST_TARGET:
         raise ValueError(
             f"y runs from {low:g} to {high:g}, so its squares do not fit in float64. Rescale it."
         )
     if count < size:
         # Drawn again by rank, so that rows which were left out leave no trace at all.
-        block = block[np.argsort(block.positions)]
+        block = block.take(np.argsort(block.positions))
         block = replace(block, positions=np.arange(count))
-        priorities = _priorities(block.positions, block.weights, seed)
+        priorities = _priorities(block, seed)
     order = np.argsort(priorities)
     max_weight = ranges[1, -1]
-    weights = block.row_weights / max_weight
+    weights = block.weights / max_weight
     rows = Rows(block.x, block.y, weights).take(order[:sample_rows])
     sample = Sample(rows, np.append(priorities[order] * max_weight, np.inf)[:size])
     return Survey(count, omitted, ranges, sample)
@@ -172,7 +168,7 @@ def subsample(table: Table, size: int, seed: int) -> tuple[Table, int]:
         "sample", _summarize, partial(_merge, size + 1), size + 1, seed
     )
     order = np.argsort(priorities)
-    block = block[order[:size]]
-    if block.weights is not None and count > size:
+    block = block.take(order[:size])
+    if block.is_weighted and count > size:
         block = replace(block, weights=np.maximum(block.weights, 1 / priorities[order[size]]) * size / count)
-    return table.holding(block[np.argsort(block.positions)]), omitted
+    return Table.of_rows(table.schema, block.take(np.argsort(block.positions))), omitted

@@ -9,15 +9,20 @@ from typing import Any, TypeVar
 
 from dask.task_spec import TaskRef
 
+from ..execution import Graph, Plan
 from ..native import Array
-from .blocks import Block, Buckets, Cut, Reader, Span
-from .scheduling import Graph, Plan
+from .buckets import Buckets
+from .reader import Cut, Reader, Span, column_titles
+from .rows import Rows
 from .schema import Schema
 
 T = TypeVar("T")
 
+# 32 MB of input: long enough to dwarf a task's overhead, and small beside a worker's memory.
 _TASK_CELLS = 2**22
+# Past this, the scheduler is the bottleneck, so tasks grow instead.
 _MANY_TASKS = 8192
+# 2 MB, so that a block stays in the cache between steps.
 _BLOCK_CELLS = 2**18
 _TITLES = {"y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
 
@@ -51,6 +56,21 @@ class Table:
         if len(self) == 0:
             raise ValueError("X has no rows: 0 sample(s), while a minimum of 1 is required.")
 
+    @classmethod
+    def of_rows(cls, schema: Schema, rows: Rows) -> "Table":
+        """A table of clean rows in memory. They keep their positions."""
+        columns = {
+            "x": rows.x,
+            "y": rows.y,
+            "weights": rows.weights if rows.is_weighted else None,
+            "groups": rows.groups,
+            "positions": rows.positions,
+        }
+        inputs = {
+            role: Pieces([values], [len(rows)]) for role, values in columns.items() if values is not None
+        }
+        return cls(schema, inputs, {}, Reader(column_titles(schema.names), "raise"))
+
     def __len__(self) -> int:
         """The number of rows, before any are left out."""
         return sum(self.inputs["x"].lengths)
@@ -69,27 +89,13 @@ class Table:
         """The same rows, each read as often as its bucket is drawn."""
         return replace(self, reader=replace(self.reader, resample=(buckets, counts)))
 
-    def collect(self) -> Block:
+    def collect(self) -> Rows:
         """All the usable rows, in memory."""
-        return Block.join(self.reduce("collect", list, operator.add))
+        return Rows.join(self.reduce("collect", list, operator.add))
 
     def gathered(self) -> "Table":
         """The same table, held in memory."""
-        return self if self.in_memory else self.holding(self.collect())
-
-    def holding(self, block: Block) -> "Table":
-        """A table of these rows alone. They keep their positions."""
-        columns = {
-            "x": block.x,
-            "y": block.y,
-            "weights": block.weights,
-            "groups": block.groups,
-            "positions": block.positions,
-        }
-        inputs = {
-            role: Pieces([values], [len(block)]) for role, values in columns.items() if values is not None
-        }
-        return Table(self.schema, inputs, {}, self.reader)
+        return self if self.in_memory else Table.of_rows(self.schema, self.collect())
 
     def reduce(
         self,
@@ -110,7 +116,6 @@ class Table:
         common = [plan.share(value) for value in (self.reader, shared)]
         rows_per_block = block_rows or max(1024, _BLOCK_CELLS // width)
         rows_per_task = min(task_rows or _TASK_CELLS, max(4096, _TASK_CELLS // width))
-        # On huge data, longer tasks keep the scheduler from becoming the bottleneck.
         rows_per_task = max(rows_per_task, min(len(self) // _MANY_TASKS, 4 * _TASK_CELLS // width))
         spans = list(self._spans(rows_per_task))
         if self.most_tasks is not None and self.most_tasks < len(spans):

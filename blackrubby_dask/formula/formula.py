@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..data.schema import name_of as name_of_column
 from ..native import Array, Program, Programs
 from . import infix
+from .names import column_name
 from .tree import size_of
 
 MAX_TOKENS = 100_000
@@ -50,8 +50,19 @@ class Formula:
         return tuple(self.names[i] for i in sorted({t.column for t in self.program if t.op == "variable"}))
 
     def evaluate(self, X: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
-        """The value for each row of an in-memory array or frame, in `float64` or `float32`."""
-        labels = {name_of_column(label): label for label in getattr(X, "columns", ())}
+        """The formula's value for each row.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            In memory. A frame's columns are matched by name.
+        dtype : {float64, float32}, default=float64
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        labels = {column_name(label): label for label in getattr(X, "columns", ())}
         if not labels.keys().isdisjoint(self.names):
             X = X[[labels.get(name, name) for name in self.names]]  # type: ignore[index, call-overload]
         x = np.asarray(X, dtype)
@@ -72,11 +83,13 @@ class Formula:
         return infix.to_python(self.program, self.names)
 
     def to_sympy(self) -> Any:
+        """A SymPy expression, with a symbol for each column in use."""
         from .symbolic import to_sympy
 
         return to_sympy(self.program, self.names)
 
     def to_latex(self, digits: int | None = None) -> str:
+        """LaTeX for maths mode, with numbers cut to `digits` significant digits if given."""
         from .symbolic import to_latex
 
         return to_latex(self.program, self.names, digits)

@@ -1,0 +1,200 @@
+"""xarray grids as rows. Each block is flattened by itself, so no data moves between blocks."""
+
+import math
+import uuid
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import accumulate, product
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.task_spec import Task, TaskRef
+
+from ...execution import Graph
+from ...native import Array
+from ...version import __version__
+from ..schema import Schema, require_numbers
+from ..table import Pieces
+from .lazy import shared_model
+from .row_function import RowFunction
+
+_BLOCK_BYTES = 2**25
+_FEATURE = "__feature__"
+
+
+def _feature_dimension(
+    x: xr.DataArray, candidates: Sequence[Hashable], fitted: Schema | None
+) -> Hashable | None:
+    if fitted is not None and fitted.dimension in x.dims:
+        return fitted.dimension
+    named = [
+        d
+        for d in candidates
+        if d in ("feature", "features", "variable") or (d in x.coords and x[d].dtype.kind in "OUS")
+    ]
+    if fitted is not None:
+        if len(fitted.names) == 1 and not (len(named) == 1 and x.sizes[named[0]] == 1):
+            return None
+        candidates = [d for d in candidates if x.sizes[d] == len(fitted.names)] or named
+        named = [d for d in named if d in candidates]
+    if len(named) == 1 or len(candidates) == 1:
+        return (named if len(named) == 1 else candidates)[0]
+    if candidates or fitted is not None:
+        raise ValueError(
+            f"Cannot tell which of the dimensions {list(x.dims)} of X holds the features. Name it 'feature'."
+        )
+    return None
+
+
+def _features(
+    x: Any, y_dims: Sequence[Hashable], fitted: tuple[Schema, str] | None
+) -> tuple[Schema, list[xr.DataArray]]:
+    """The schema, and the features as arrays whose last dimension is `_FEATURE`."""
+    if isinstance(x, xr.DataArray):
+        dimension = _feature_dimension(
+            x, [d for d in x.dims if d not in y_dims], fitted[0] if fitted else None
+        )
+        labels = list(x[dimension].to_index()) if dimension is not None else [0 if x.name is None else x.name]
+        schema = Schema.of_labels(labels, None if dimension is None else str(dimension))
+        require_numbers("X", {str(x.name or "X"): x.dtype})
+        x = (
+            x.expand_dims(_FEATURE)
+            if dimension is None
+            else x.drop_vars([c for c in x.coords if dimension in x[c].dims]).rename({dimension: _FEATURE})
+        )
+        positions = fitted and fitted[0].positions_in(schema, fitted[1])
+        return fitted[0] if fitted else schema, [x.isel({_FEATURE: positions}) if positions else x]
+    labels = list(x.data_vars)
+    schema = Schema.of_labels(labels)
+    if fitted:
+        labels = [labels[k] for k in fitted[0].positions_in(schema, fitted[1]) or range(len(labels))]
+    if not labels:
+        raise ValueError("X is a Dataset without variables.")
+    require_numbers("X", {str(label): x[label].dtype for label in labels})
+    return fitted[0] if fitted else schema, [x[label].expand_dims(_FEATURE) for label in labels]
+
+
+def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:
+    """In the order of the first array that has the most of them."""
+    ordered = sorted(arrays, key=lambda array: -array.ndim)
+    return [d for d in dict.fromkeys(d for array in ordered for d in array.dims) if d != _FEATURE]
+
+
+def _broadcast(arrays: Sequence[xr.DataArray], dims: Sequence[Hashable]) -> list[da.Array]:
+    """Dask arrays with the blocks of the largest lazy one over `dims`, and a whole last axis."""
+    sizes = {d: size for array in arrays for d, size in array.sizes.items()}
+    chosen = {
+        d: chunks
+        for array in sorted(arrays, key=lambda a: a.size)
+        if array.chunks
+        for d, chunks in zip(array.dims, array.chunks, strict=True)
+    }
+    shape = [sizes[d] for d in dims]
+    with dask.config.set(
+        {"array.chunk-size": max(_BLOCK_BYTES // sum(a.sizes[_FEATURE] for a in arrays), 2**15)}
+    ):
+        blocks = da.empty(shape, chunks=tuple(chosen.get(d, "auto") for d in dims)).chunks
+    result = []
+    for array in arrays:
+        present = [d in array.dims for d in dims]
+        data = array.transpose(*(d for d in dims if d in array.dims), _FEATURE).data[
+            tuple(slice(None) if p else None for p in present)
+        ]
+        own = (*(chunks if p else (1,) for chunks, p in zip(blocks, present, strict=True)), (data.shape[-1],))
+        data = data.rechunk(own) if isinstance(data, da.Array) else da.from_array(data, own, name=False)
+        result.append(
+            da.broadcast_to(data, (*shape, data.shape[-1]), chunks=(*blocks, own[-1]))
+            if not all(present)
+            else data
+        )
+    return result
+
+
+def _cells(*blocks: Array) -> Array:
+    if len(blocks) == 1:
+        return blocks[0].reshape(-1, blocks[0].shape[-1])
+    return np.stack([block[..., 0] for block in blocks]).reshape(len(blocks), -1).T
+
+
+def _positions(shape: Sequence[int], ranges: Sequence[range]) -> Array:
+    return np.ravel_multi_index(np.ix_(*ranges), tuple(shape)).ravel()
+
+
+def flatten(
+    x: Any, others: Mapping[str, Any], nan_policy: str, fitted: tuple[Schema, str] | None
+) -> tuple[Schema, Graph, dict[str, Pieces]]:
+    for role, value in others.items():
+        if not isinstance(value, xr.DataArray):
+            raise TypeError(
+                f"With xarray X, {role} must be a DataArray, so that they can be matched by dimension."
+            )
+        if role != "groups":
+            require_numbers(role, {str(value.name or role): value.dtype})
+    schema, features = _features(x, others["y"].dims, fitted)
+    given = [*(value.expand_dims(_FEATURE) for value in others.values()), *features]
+    aligned = xr.align(*given, join="inner", copy=False, exclude=[_FEATURE])
+    lost = {
+        d
+        for before, after in zip(given, aligned, strict=True)
+        for d in before.dims
+        if after.sizes[d] < before.sizes[d]
+    }
+    if lost and nan_policy == "raise":
+        raise ValueError(
+            f"X and y differ in their coordinates along {sorted(map(str, lost))}: "
+            'set nan_policy="omit" to fit where both exist.'
+        )
+    dims = _dimensions(aligned)
+    if not set(others["y"].dims) & set(_dimensions(features)):
+        raise ValueError(f"y has the dimensions {list(others['y'].dims)}, and shares none of them with X.")
+    arrays = _broadcast(aligned, dims)
+    roles = {role: [array] for role, array in zip(others, arrays, strict=False)} | {
+        "x": arrays[len(others) :]
+    }
+
+    graph: Graph = {}
+    for array in arrays:
+        graph |= array.__dask_graph__()
+    shape, name = arrays[0].shape[:-1], uuid.uuid4().hex
+    extents = [
+        [range(end - size, end) for size, end in zip(chunks, accumulate(chunks), strict=True)]
+        for chunks in arrays[0].chunks[:-1]
+    ]
+    items: dict[str, list[TaskRef]] = {role: [] for role in [*roles, "positions"]}
+    lengths = []
+    for index, ranges in zip(np.ndindex(arrays[0].numblocks), product(*extents), strict=True):
+        lengths.append(math.prod(map(len, ranges)))
+        for role, references in items.items():
+            key = (f"flatten-{role}-{name}", len(references))
+            # A cell's position is its place in the whole grid, so the sample does not depend on the chunks.
+            work = (
+                (_positions, shape, ranges)
+                if role == "positions"
+                else (_cells, *(TaskRef((a.name, *index)) for a in roles[role]))
+            )
+            graph[key] = Task(key, *work)
+            references.append(TaskRef(key))
+    return schema, graph, {role: Pieces(references, lengths) for role, references in items.items()}
+
+
+def _map_block(rows: RowFunction, version: str, *blocks: Array) -> Array:
+    return rows.in_task(version, _cells(*blocks)).reshape(*blocks[0].shape[:-1], rows.outputs)
+
+
+def map_cells(
+    rows: RowFunction, x: Any, fitted: tuple[Schema, str], outputs: tuple[str, ...]
+) -> list[xr.DataArray]:
+    features = _features(x, (), fitted)[1]
+    dims = _dimensions(features)
+    arrays = _broadcast(features, dims)
+    chunks = (*arrays[0].chunks[:-1], (len(outputs),))
+    meta = np.empty((0,) * len(chunks))
+    values = da.map_blocks(
+        _map_block, shared_model(rows), __version__, *arrays, chunks=chunks, meta=meta, token="predict"
+    )
+    if not any(feature.chunks for feature in features):
+        values = values.compute(scheduler="threads")
+    coords = {name: coord for feature in features for name, coord in feature.coords.items()}
+    return [xr.DataArray(values[..., k], coords, dims, name) for k, name in enumerate(outputs)]

@@ -1,0 +1,52 @@
+"""A model's function of rows, made safe for any piece of input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...execution import guarded, run_each
+from ...native import Array
+from ...version import __version__
+from ..reader import column_titles, finite_rows, to_floats
+
+_TASK_ROWS = 25_000
+
+
+@dataclass(frozen=True)
+class RowFunction:
+    """`function` maps finite rows to `outputs` columns."""
+
+    function: Callable[[Array], Array]
+    outputs: int
+    names: tuple[str, ...]
+    nan_policy: str
+
+    def __call__(self, piece: Any) -> Array:
+        x = to_floats(piece).reshape(len(piece), len(self.names))
+        out = np.empty((len(x), self.outputs))
+        # Slices keep a function's temporary arrays in the cache, however large the piece.
+        step = max(256, 2**17 // len(self.names))
+        for start in range(0, len(x), step):
+            part, target = x[start : start + step], out[start : start + step]
+            finite = None
+            if not np.isfinite(part).all():
+                finite = finite_rows(part, column_titles(self.names), self.nan_policy)
+                target[:] = np.nan
+            rows: Any = slice(None) if finite is None else finite
+            if finite is None or finite.any():
+                target[rows] = self.function(part[rows]).reshape(-1, self.outputs)
+        return out
+
+    def in_task(self, version: str, piece: Any) -> Array:
+        return guarded(version, "predict", self, piece)
+
+    def in_memory(self, x: Any) -> Array:
+        if len(x) <= _TASK_ROWS:
+            return self(x)
+        parts = [getattr(x, "iloc", x)[start : start + _TASK_ROWS] for start in range(0, len(x), _TASK_ROWS)]
+        return np.concatenate(
+            run_each("predict", [partial(self.in_task, __version__, part) for part in parts], local=True)
+        )

@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes: parameters in, a learner called, attributes out."""

@@ -1,0 +1,190 @@
+"""The fused estimator: formulas from the search, as columns in a ridge over Fourier features."""
+
+from .. import parameters
+from ..formula import Formula
+from ..learners import search
+from ..learners.fusion import AUTOMATIC_ROWS, FusedModel, FusionLearner, check_width
+from ..learners.ridge import RidgeSettings
+from ..native import Array
+from .regressor import Regressor
+
+# A fixed number, so that the result does not depend on the machine.
+_ISLANDS = 2
+_COLUMNS_SHOWN = 10
+
+
+class BlackRubbyRegressor(Regressor[FusedModel]):
+    """One ridge regression over Fourier features, the inputs, and formulas found by a search.
+
+    Parameters
+    ----------
+    expansion_dim : int, default=1024
+        The number of cosine and sine pairs.
+    alpha : float, default=0.0
+        The α of `sum(weight * error²) + α ‖w‖²`; 0 chooses it by leave-one-out.
+    bandwidth : float, default=0.0
+        That of a plain Gaussian kernel on standardised inputs; 0 learns the kernel instead.
+    random_state : int or None, default=42
+        The seed, or None for a fresh one.
+    use_symbolic : bool, default=True
+        Whether to search for formulas.
+    sym_population : int, default=128
+        The size of each of the search's two islands.
+    sym_generations : int, default=100
+        The length of the search.
+    sym_rows : int, default=1024
+        The size of the sample that the search runs on.
+    sym_top_k : int, default=6
+        The most formulas in the model.
+    sym_time_limit : float, default=0.0
+        Seconds for the search in place of `sym_generations`; 0 keeps it reproducible.
+    select_rows : int, default=2048
+        The rows on which plain kernels are screened.
+    select_dim : int, default=128
+        The pairs with which they are screened.
+    batch_size : int, default=2048
+        The least number of rows that a task turns into features at a time.
+    solve_rows : int, default=0
+        The most rows to fit on; 0 means all, and -1 means 50,000 or 20 for each column.
+    max_frequency : float, default=54.598
+        For one input, the highest frequency at a bandwidth of 1, in radians.
+    sym_turns : int, default=26
+        The most moves in a walk through a cube, which bounds the length of a formula's terms.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    """
+
+    def __init__(
+        self,
+        expansion_dim: int = 1024,
+        alpha: float = 0.0,
+        bandwidth: float = 0.0,
+        random_state: int | None = 42,
+        use_symbolic: bool = True,
+        sym_population: int = 128,
+        sym_generations: int = 100,
+        sym_rows: int = 1024,
+        sym_top_k: int = 6,
+        sym_time_limit: float = 0.0,
+        select_rows: int = 2048,
+        select_dim: int = 128,
+        batch_size: int = 2048,
+        solve_rows: int = 0,
+        max_frequency: float = 54.598,
+        sym_turns: int = 26,
+        nan_policy: str = "raise",
+    ) -> None:
+        self.expansion_dim = expansion_dim
+        self.alpha = alpha
+        self.bandwidth = bandwidth
+        self.random_state = random_state
+        self.use_symbolic = use_symbolic
+        self.sym_population = sym_population
+        self.sym_generations = sym_generations
+        self.sym_rows = sym_rows
+        self.sym_top_k = sym_top_k
+        self.sym_time_limit = sym_time_limit
+        self.select_rows = select_rows
+        self.select_dim = select_dim
+        self.batch_size = batch_size
+        self.solve_rows = solve_rows
+        self.max_frequency = max_frequency
+        self.sym_turns = sym_turns
+        self.nan_policy = nan_policy
+
+    def _learner(self) -> FusionLearner:
+        ridge_settings = RidgeSettings(
+            pairs=parameters.whole("expansion_dim", self.expansion_dim, 1),
+            alpha=parameters.real("alpha", self.alpha) or None,
+            bandwidth=parameters.real("bandwidth", self.bandwidth) or None,
+            most_formulas=parameters.whole("sym_top_k", self.sym_top_k, 0, 1000),
+            select_rows=parameters.whole("select_rows", self.select_rows, 1, 2**17),
+            select_pairs=parameters.whole("select_dim", self.select_dim, 1),
+            batch_size=parameters.whole("batch_size", self.batch_size, 1),
+            max_frequency=parameters.real("max_frequency", self.max_frequency, positive=True),
+            seed=parameters.seed(self.random_state),
+        )
+        check_width(ridge_settings.pairs, 1)
+        search_settings = search.SearchSettings(
+            population=parameters.whole("sym_population", self.sym_population, 2, search.MAX_POPULATION),
+            generations=parameters.whole("sym_generations", self.sym_generations, 1),
+            islands=_ISLANDS,
+            turns=parameters.whole("sym_turns", self.sym_turns, 1, 63),
+        )
+        return FusionLearner(
+            ridge_settings,
+            search_settings if parameters.flag("use_symbolic", self.use_symbolic) else None,
+            parameters.whole("sym_rows", self.sym_rows, 1, search.MAX_ROWS),
+            parameters.real("sym_time_limit", self.sym_time_limit),
+            parameters.whole("solve_rows", self.solve_rows, AUTOMATIC_ROWS),
+        )
+
+    @property
+    def chosen_alpha_(self) -> float:
+        """The α in use, in the unit of the parameter `alpha`."""
+        return self._fit.model.alpha
+
+    @property
+    def chosen_bandwidth_(self) -> float:
+        """The plain kernel's bandwidth. If a learned kernel won, that of the best plain one."""
+        return self._fit.model.bandwidth
+
+    @property
+    def symbolic_formulas_(self) -> tuple[Formula, ...]:
+        """The formulas that are columns of the model."""
+        return self._fit.model.ridge.design.formulas.formulas
+
+    @property
+    def symbolic_columns_(self) -> int:
+        """The number of `symbolic_formulas_`."""
+        return len(self.symbolic_formulas_)
+
+    @property
+    def uses_symbolic_(self) -> bool:
+        """Whether any formula is a column of the model."""
+        return self.symbolic_columns_ > 0
+
+    @property
+    def champion_(self) -> Formula | None:
+        """The search's best formula. It is at most a part of the model: see `symbolic_share_`."""
+        return self._fit.model.champion
+
+    @property
+    def champion_formula_(self) -> str:
+        """`champion_` as text; empty without a search."""
+        return "" if self.champion_ is None else str(self.champion_)
+
+    @property
+    def symbolic_seconds_(self) -> float:
+        """How long the search took."""
+        return self._fit.model.symbolic_seconds
+
+    @property
+    def symbolic_share_(self) -> float:
+        """The variance of the formulas' part of the prediction, over that plus the kernel's."""
+        return self._fit.model.symbolic_share
+
+    @property
+    def feature_importances_(self) -> Array:
+        """How much shuffling each column moves the prediction, as shares of shape (n_features,)."""
+        return self._fit.model.importances
+
+    def summary(self) -> str:
+        """A few lines on the fitted model, as `print` shows them."""
+        fit = self._fit
+        ranked = sorted(zip(self.feature_importances_.tolist(), fit.schema.names, strict=True), reverse=True)
+        kernel = "learned" if fit.model.ridge.design.fourier.is_learned else "plain"
+        lines = [
+            f"BlackRubbyRegressor: {fit.rows:,} rows, {len(ranked)} columns, {kernel} kernel, alpha "
+            f"{self.chosen_alpha_:.3g}",
+            f"  symbolic share: {self.symbolic_share_:.0%}, in {self.symbolic_columns_} columns",
+            "  importances: "
+            + ", ".join(f"{name} {share:.0%}" for share, name in ranked[:_COLUMNS_SHOWN])
+            + ", ..." * (len(ranked) > _COLUMNS_SHOWN),
+        ]
+        if self.champion_ is not None:
+            lines.append(f"  champion (only a part of the model): {self.champion_.to_text(digits=5)}")
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return self.summary() if self.is_fitted_ else repr(self)

@@ -1,0 +1,139 @@
+"""The formula search as an estimator."""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .. import native, parameters
+from ..execution import limit_jobs
+from ..learners.search import MAX_POPULATION, MAX_ROWS, Front, SearchLearner, SearchSettings
+from .regressor import OneFormulaRegressor
+
+_ALIASES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "**": "pow", "^": "pow"}
+_ALIASES |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+
+
+class RubbyRegressor(OneFormulaRegressor[Front]):
+    """Searches for one formula that explains the data; `predict` is exactly `formula_`.
+
+    Parameters
+    ----------
+    time_limit : float, optional
+        Seconds for `fit`, with one island on each core. None runs `generations`, and is reproducible.
+    generations : int, default=200
+        Each island breeds this many times its `population`.
+    population : int, default=128
+        The size of an island.
+    n_islands : int, default=4
+        The number of islands, without a `time_limit`.
+    operators : collection of str, optional
+        The operators that formulas may use; by default, all.
+    max_size : int, default=60
+        The most operators, variables and constants in a formula.
+    initial_formulas : sequence of str or SymPy expressions, optional
+        Formulas to start from, over the column names.
+    search_rows : int, default=1024
+        The size of the sample that the search runs on. Finalists are refitted on all rows.
+    n_jobs : int, optional
+        The most local threads to use. None or -1 means all, or the active cluster.
+    random_state : int or None, default=42
+        The seed, or None for a fresh one.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    """
+
+    def __init__(
+        self,
+        time_limit: float | None = None,
+        *,
+        generations: int = 200,
+        population: int = 128,
+        n_islands: int = 4,
+        operators: Collection[str] | None = None,
+        max_size: int = 60,
+        initial_formulas: Sequence[Any] | None = None,
+        search_rows: int = 1024,
+        n_jobs: int | None = None,
+        random_state: int | None = 42,
+        nan_policy: str = "raise",
+    ) -> None:
+        self.time_limit = time_limit
+        self.generations = generations
+        self.population = population
+        self.n_islands = n_islands
+        self.operators = operators
+        self.max_size = max_size
+        self.initial_formulas = initial_formulas
+        self.search_rows = search_rows
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.nan_policy = nan_policy
+
+    def _settings(self) -> SearchSettings:
+        if isinstance(self.operators, str):
+            raise ValueError(
+                f"operators must be a list of names, such as ['+', '*'], got {self.operators!r}."
+            )
+        operators = (
+            native.OPERATORS if self.operators is None else [_ALIASES.get(o, o) for o in self.operators]
+        )
+        return SearchSettings(
+            population=parameters.whole("population", self.population, 2, MAX_POPULATION),
+            generations=parameters.whole("generations", self.generations, 1),
+            islands=parameters.whole("n_islands", self.n_islands, 1, 10_000),
+            max_size=parameters.whole("max_size", self.max_size, 1, 200),
+            operators=tuple(parameters.one_of("Each of operators", o, native.OPERATORS) for o in operators),
+        )
+
+    def _learner(self) -> SearchLearner:
+        initial = () if self.initial_formulas is None else self.initial_formulas
+        return SearchLearner(
+            self._settings(),
+            initial if isinstance(initial, list | tuple) else [initial],
+            parameters.whole("search_rows", self.search_rows, 1, MAX_ROWS),
+            parameters.seed(self.random_state),
+            parameters.real("time_limit", self.time_limit, positive=True) if self.time_limit else None,
+        )
+
+    def _jobs(self) -> AbstractContextManager[None]:
+        is_free = self.n_jobs in (None, -1)
+        return super()._jobs() if is_free else limit_jobs(parameters.whole("n_jobs", self.n_jobs, 1))
+
+    @property
+    def pareto_front_(self) -> pd.DataFrame:
+        """A row for each size: `size`, `loss` (mean squared error over y's variance), `formula`, `chosen`."""
+        front = self._fit.model
+        sizes = [formula.size for formula in front.formulas]
+        chosen = np.arange(len(sizes)) == front.chosen
+        return pd.DataFrame(
+            {"size": sizes, "loss": front.losses, "formula": front.formulas, "chosen": chosen}
+        )
+
+    @property
+    def n_candidates_(self) -> int:
+        """How many offspring the search bred."""
+        return self._fit.model.candidates
+
+    def select(self, index: int) -> Self:
+        """Makes another formula the one that predicts, without refitting.
+
+        Parameters
+        ----------
+        index : int
+            A row of `pareto_front_`.
+
+        Returns
+        -------
+        self
+        """
+        fit, count = self._fit, len(self._fit.model.formulas)
+        index = parameters.whole("index", index, -count, count - 1) % count
+        calibration = fit.calibration and replace(
+            fit.model.calibrations[index], widening=fit.calibration.widening
+        )
+        self._state = replace(fit, model=replace(fit.model, chosen=index), calibration=calibration)
+        return self

@@ -1,0 +1,161 @@
+"""The fused model: formulas from the search, as columns in the ridge."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Rows, Survey, Table, subsample, survey
+from ..formula import Formula, terms_of
+from ..native import Array
+from ..statistics.calibration import calibrate
+from ..statistics.draws import Draws
+from . import ridge, search
+from .learner import Learned, Learner, Reweightings
+from .ridge import influence
+from .ridge.features import FormulaBlock
+
+MAX_WIDTH = 20_000
+AUTOMATIC_ROWS = -1
+"""As `solve_rows`: this many rows, or so many for each column."""
+_AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
+
+# A rehearsal only has to flatter itself as the real fit does.
+_REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
+# Shares and importances are summaries, good to a few percent.
+_SUMMARY_ROWS = 1024
+# A law is exact if its loss is within this factor of rounding, on so many rows for each of its tokens.
+_EXACT_LOSS, _EXACT_ROWS_PER_TOKEN = 1e4, 4
+# A champion that leaves less of the variance than this is trusted beyond the rows.
+_STRONG_LOSS = 0.02
+# How many ranges beyond its values on the rows a formula's column may go.
+_EXACT_MARGIN, _STRONG_MARGIN, _WEAK_MARGIN = 1e4, 20, 0.25
+# Akaike's price of a parameter. A formula pays it once, and for each part on rows that the search saw.
+_PARAMETER_PRICE = 2
+
+
+@dataclass(frozen=True)
+class FusedModel:
+    ridge: ridge.RidgeModel
+    alpha: float
+    bandwidth: float
+    champion: Formula | None
+    symbolic_seconds: float
+    symbolic_share: float
+    importances: Array
+
+    def predict(self, x: Array) -> Array:
+        return self.ridge.predict(x)
+
+
+class _Found(NamedTuple):
+    champion: Formula | None
+    offer: ridge.Offer
+    seconds: float
+
+
+class _Stages(NamedTuple):
+    survey: Survey
+    found: _Found
+    bandwidth: float
+    solution: ridge.Solution
+
+
+@dataclass(frozen=True)
+class FusionLearner(Learner[FusedModel]):
+    ridge_settings: ridge.RidgeSettings
+    search_settings: search.SearchSettings | None
+    search_rows: int
+    search_seconds: float
+    solve_rows: int
+
+    def learn(self, table: Table) -> Learned[FusedModel]:
+        table, omitted = self._capped(table)
+        overview, found, bandwidth, solution = self._run_stages(table)
+        model, x = solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
+        alpha = self.ridge_settings.alpha or solution.alpha * overview.max_weight
+        return Learned(
+            FusedModel(
+                model,
+                alpha,
+                bandwidth,
+                found.champion,
+                found.seconds,
+                model.symbolic_share(x),
+                model.importances(x),
+            ),
+            calibrate(solution.scored.x, solution.scored.y, solution.residuals),
+            replace(overview, omitted=overview.omitted + omitted),
+        )
+
+    def rehearsal(self) -> "FusionLearner":
+        narrower = replace(self.ridge_settings, pairs=min(self.ridge_settings.pairs, _REHEARSAL_PAIRS))
+        shorter = self.search_settings and self.search_settings.shortened(_REHEARSAL_GENERATIONS)
+        return replace(self, ridge_settings=narrower, search_settings=shorter, search_seconds=0.0)
+
+    def resample(self, table: Table, draws: Draws) -> Reweightings:
+        """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
+        table, _ = self._capped(table)
+        stages = self._run_stages(table)
+        ensemble = influence.resample(table, stages.survey, stages.solution, draws)
+        return Reweightings(ensemble, ensemble.coefficients(table.schema.names))
+
+    def _capped(self, table: Table) -> tuple[Table, int]:
+        """The rows to fit, and how many were omitted in choosing them."""
+        columns, cap = len(table.schema.names), self.solve_rows
+        check_width(self.ridge_settings.pairs, columns)
+        if cap == AUTOMATIC_ROWS:
+            cap = max(_AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN * columns)
+        return subsample(table, cap, self.ridge_settings.seed + 1) if 0 < cap < len(table) else (table, 0)
+
+    def _run_stages(self, table: Table) -> _Stages:
+        settings = self.ridge_settings
+        search_rows = self.search_rows if self.search_settings else 0
+        overview = survey(
+            table, max(ridge.sample_rows(len(table.schema.names), settings), search_rows), settings.seed
+        )
+        found = self._find_formulas(table, overview)
+        problem = ridge.pose(overview, found.offer, settings)
+        choice, bandwidth = ridge.choose_kernel(problem)
+        return _Stages(overview, found, bandwidth, ridge.solve(problem, table, choice))
+
+    def _find_formulas(self, table: Table, overview: Survey) -> _Found:
+        sample, started = overview.sample.whole(), time.monotonic()
+        if self.search_settings is None:
+            return _Found(None, ridge.Offer.nothing(sample), 0.0)
+        rows = overview.sample.head(self.search_rows)
+        deadline = started + self.search_seconds if self.search_seconds else None
+        outcome = search.evolve(rows, self.search_settings, self.ridge_settings.seed, deadline=deadline)
+        ranking = search.finish(Table.of_rows(table.schema, sample), outcome.candidates, sample)
+        champion = Formula(ranking.programs[ranking.chosen], table.schema.names)
+        offer = _offer(champion, ranking, sample, len(rows), self.ridge_settings.most_formulas)
+        return _Found(champion, offer, time.monotonic() - started)
+
+
+def _offer(
+    champion: Formula, ranking: search.Ranking, sample: Rows, searched_rows: int, most: int
+) -> ridge.Offer:
+    loss, best = ranking.losses[ranking.chosen], champion.program
+    # The champion's terms let the ridge reweigh it; simpler formulas may add what the kernel cannot.
+    programs = list(dict.fromkeys([best, *dict(terms_of(best)), *ranking.programs[: ranking.chosen][::-2]]))
+    is_exact = loss < _EXACT_LOSS * search.loss_floor(
+        sample.y
+    ) and searched_rows > _EXACT_ROWS_PER_TOKEN * len(best)
+    margin = _EXACT_MARGIN if is_exact else _STRONG_MARGIN if loss < _STRONG_LOSS else _WEAK_MARGIN
+    block = FormulaBlock.fit(
+        [Formula(program, champion.names) for program in programs[: 2 * most]], sample, margin
+    )
+    seen = searched_rows / len(sample)
+    prices = np.array([_PARAMETER_PRICE * (1 + seen * formula.size) for formula in block.formulas])
+    is_offered = champion in block.formulas
+    return ridge.Offer(block, prices, loss if is_offered else np.inf, is_exact and is_offered)
+
+
+def check_width(pairs: int, columns: int) -> None:
+    width = 2 * pairs + columns
+    if width > MAX_WIDTH:
+        raise ValueError(
+            f"expansion_dim={pairs:,} makes {width:,} features, whose Gram matrix needs "
+            f"{8 * width**2 / 1e9:,.1f} GB of memory in each task. The limit is {MAX_WIDTH:,} features."
+        )

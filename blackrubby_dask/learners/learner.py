@@ -1,0 +1,112 @@
+"""What every learner offers, and what it returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ..data import Schema, Survey, Table
+from ..execution import raise_if_cancelled, run_each
+from ..formula import Formula
+from ..native import Array
+from ..statistics.bands import Ensemble
+from ..statistics.calibration import Calibration
+from ..statistics.draws import Draws
+
+REHEARSED_ROWS = range(12, 500)
+"""On so few rows the choice of a model flatters its residuals, so `fit` rehearses it on folds."""
+REHEARSALS = 4
+
+
+class Model(Protocol):
+    """A fitted model: plain, immutable data."""
+
+    def predict(self, x: Array) -> Array: ...
+
+
+class FormulaModel(Model, Protocol):
+    """A model that is exactly one formula."""
+
+    @property
+    def formula(self) -> Formula: ...
+
+    def named_coefficients(self) -> dict[str, float]: ...
+
+    def term_names(self) -> list[str]: ...
+
+
+M = TypeVar("M", bound=Model, covariant=True)
+
+
+@dataclass(frozen=True)
+class Learned(Generic[M]):
+    model: M
+    calibration: Calibration
+    survey: Survey
+
+
+@dataclass(frozen=True)
+class Fit(Generic[M]):
+    """What an estimator keeps. It is stored in one step, so a failed `fit` changes nothing."""
+
+    schema: Schema
+    model: M
+    calibration: Calibration | None
+    rows: int
+    omitted_rows: int
+    seconds: float
+
+
+class Refits(NamedTuple):
+    """Resamples in which the structure was selected again."""
+
+    models: Sequence[FormulaModel]
+    failures: Sequence[str]
+
+
+class Reweightings(NamedTuple):
+    """Resamples in which only the coefficients vary."""
+
+    ensemble: Ensemble
+    coefficients: dict[str, Array]
+
+
+class Learner(ABC, Generic[M]):
+    """Checked parameters, as plain data. Building one reads no data and starts no clock."""
+
+    @abstractmethod
+    def learn(self, table: Table) -> Learned[M]: ...
+
+    def rehearsal(self) -> "Learner[M]":
+        """A learner that makes the same kinds of choice, if it can, with less effort."""
+        return self
+
+    def resample(self, table: Table, draws: Draws) -> Refits | Reweightings | None:
+        """The bootstrap, if this learner knows a quicker way than a fit for each resample."""
+        return None
+
+
+def refit_each(
+    fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array, per_task: int | None
+) -> Refits:
+    """`fit(counts)` for each resample, in tasks. With `per_task=None`, here: `fit` then starts its own."""
+    step = per_task or draws.count
+    calls = [
+        partial(_refit, range(start, min(start + step, draws.count))) for start in range(0, draws.count, step)
+    ]
+    parts = (
+        run_each("resample", calls, fit, draws, occupied) if per_task else [calls[0](fit, draws, occupied)]
+    )
+    return Refits([m for part in parts for m in part.models], [f for part in parts for f in part.failures])
+
+
+def _refit(indices: range, fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array) -> Refits:
+    models, failures = [], []
+    for index in indices:
+        raise_if_cancelled()
+        try:
+            models.append(fit(draws.counts(index, occupied)))
+        except (ValueError, ArithmeticError) as error:
+            failures.append(f"{type(error).__name__}: {error}")
+    return Refits(models, failures)

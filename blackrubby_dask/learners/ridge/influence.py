@@ -1,0 +1,147 @@
+"""Resamples of a ridge model from one factorisation.
+
+With the features and α fixed, drawing bucket k of the rows m times moves the weights by A⁻¹ Σ (m - 1) g,
+where A is the ridge matrix and g is the bucket's sum of features times residuals.
+"""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.sparse
+
+from ...data import Buckets, Rows, Survey, Table
+from ...execution import run_each
+from ...native import Array, lapack
+from ...statistics.draws import Draws
+from .features import Design
+from .model import RidgeModel
+from .solve import Solution
+from .solvers import factorize, gram
+
+# Drawing this many buckets in place of rows blurs a band's width by 3%.
+_BUCKETS = 512
+# A block's features are held in memory.
+_BLOCK_ROWS, _TASK_ROWS = 1024, 2**17
+# Up to here the fit absorbs enough of each bucket's noise to need an exact correction, part by part.
+_FEW_ROWS, _PART_ROWS = 8192, 512
+# Beyond, one mean correction serves, from this many rows.
+_CORRECTION_ROWS = 256
+# The least share of a row's or a bucket's noise that residuals are taken to keep.
+_LEAST_MEAN_SHARE, _LEAST_SHARE = 1e-4, 1e-6
+
+
+@dataclass(frozen=True)
+class RidgeEnsemble:
+    design: Design
+    weights: Array
+    """A column for each member."""
+
+    def __len__(self) -> int:
+        return self.weights.shape[1]
+
+    def predict(self, x: Array) -> Array:
+        design = self.design.with_rounding(False)
+        inputs, waves = design.read(x), self.weights[design.span(design.fourier)]
+        return design.target.restore(
+            design.fourier.columns(inputs) @ waves + design.dense(inputs) @ self.weights[design.dense_span]
+        )
+
+    def coefficients(self, names: tuple[str, ...]) -> dict[str, Array]:
+        """Of the inputs and the formulas, in the data's units."""
+        design, formulas = self.design, self.design.formulas
+        weights = self.weights * design.target.spreads[0]
+        result = dict(
+            zip(names, weights[design.span(design.linear)] / design.inputs.spreads[:, None], strict=True)
+        )
+        for formula, values, spread in zip(
+            formulas.formulas, weights[design.span(formulas)], formulas.scaler.spreads, strict=True
+        ):
+            result[str(formula)] = result.get(str(formula), 0) + values / spread
+        return result
+
+
+def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> RidgeEnsemble:
+    model, buckets = solution.model, draws.buckets(table, _BUCKETS)
+    penalties = solution.alpha * model.design.penalties
+    factor = factorize(_normal_matrix(survey, solution), penalties)
+    if survey.count <= _FEW_ROWS:
+        scores = _corrected_scores(table, model, buckets, survey.max_weight, factor, penalties)
+    else:
+        shared = model, buckets, survey.max_weight
+        scores = table.reduce(
+            "scores", _scores, operator.add, *shared, task_rows=_TASK_ROWS, block_rows=_BLOCK_ROWS
+        )
+        rows = model.design.matrix(solution.scored.take(slice(_CORRECTION_ROWS)))[:, :-1]
+        kept_share = _residual_covariance(rows, factor, penalties).diagonal().mean()
+        scores[:, :-1] /= np.sqrt(max(kept_share, _LEAST_MEAN_SHARE))
+    occupied = scores[:, -1] > 0
+    moves = lapack.solve_factor(factor, lapack.solve_factor(factor, scores[:, :-1].T, transposed=True))
+    extra_draws = np.array([draws.counts(index, occupied) - occupied for index in range(draws.count)])
+    return RidgeEnsemble(model.design, model.weights[:, None] + moves @ extra_draws.T)
+
+
+def _normal_matrix(survey: Survey, solution: Solution) -> Array:
+    """The Gram matrix of the model's columns."""
+    offered, triangle = solution.offered, solution.triangle
+    upper = gram.unpack(gram.of_rows(survey.sample.rows, offered) if triangle is None else triangle, offered)
+    return gram.mirrored(upper)[np.ix_(solution.columns, solution.columns)]
+
+
+def _scores(blocks: Iterable[Rows], model: RidgeModel, buckets: Buckets, max_weight: float) -> Array:
+    """For each bucket, its score and then its number of rows."""
+    design, scores = model.design, np.zeros((buckets.count, model.design.gram_width))
+    fourier, others = design.span(design.fourier), design.dense_span
+    for block in filter(len, blocks):
+        inputs = design.read(block.x)
+        features, dense = design.fourier.columns(inputs), design.dense(inputs, block.y)
+        fitted = (
+            features @ model.weights[fourier].astype(features.dtype) + dense[:, :-1] @ model.weights[others]
+        )
+        pulls = (dense[:, -1] - fitted) * (block.weights / max_weight)
+        labels = buckets.of(block)
+        sums = scipy.sparse.csr_array((pulls, (labels, np.arange(len(block)))), (buckets.count, len(block)))
+        scores[:, fourier] += sums.astype(features.dtype) @ features
+        scores[:, others] += sums @ dense[:, :-1]
+        scores[:, -1] += np.bincount(labels, minlength=buckets.count)
+    return scores
+
+
+def _residual_covariance(rows: Array, factor: Array, penalties: Array) -> Array:
+    """The rows' block of (I - H)²: how the fit shrinks their noise in the residuals."""
+    half = lapack.solve_factor(factor, rows.T, transposed=True)
+    solved = lapack.solve_factor(factor, half) * np.sqrt(penalties)[:, None]
+    return np.eye(len(rows)) - half.T @ half - solved.T @ solved
+
+
+def _corrected_scores(
+    table: Table, model: RidgeModel, buckets: Buckets, max_weight: float, factor: Array, penalties: Array
+) -> Array:
+    """Where rows are few, the fit absorbs much of each bucket's noise; this restores it."""
+    block = table.collect()
+    labels = buckets.of(block)
+    order = np.argsort(labels, kind="stable")
+    rows = block.weighted(block.weights / max_weight)
+    parts = np.array_split(order, 1 + len(order) // _PART_ROWS)
+    calls = [
+        partial(_corrected_part, rows.take(part), labels[part], model, buckets.count, factor, penalties)
+        for part in parts
+    ]
+    return np.sum(run_each("scores", calls, local=True), axis=0)
+
+
+def _corrected_part(
+    rows: Rows, labels: Array, model: RidgeModel, count: int, factor: Array, penalties: Array
+) -> Array:
+    matrix = model.design.matrix(rows)
+    features, residuals = matrix[:, :-1], matrix[:, -1] - matrix[:, :-1] @ model.weights
+    covariance = _residual_covariance(features, factor, penalties)
+    scores = np.zeros((count, matrix.shape[1]))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        values, vectors = np.linalg.eigh(covariance[np.ix_(members, members)])
+        restored = vectors @ (vectors.T @ residuals[members] / np.sqrt(np.maximum(values, _LEAST_SHARE)))
+        scores[label] = np.append(restored @ features[members], len(members))
+    return scores

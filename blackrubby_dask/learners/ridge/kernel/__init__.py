@@ -1,0 +1,1 @@
+"""Where the frequencies, warps and amplitudes of the Fourier features come from."""

@@ -1,0 +1,58 @@
+"""Kernels learned from the sample, each with a first guess at α."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....data import Rows
+from ..features import Kernel, Scaler
+from ..problem import LEARNING_ROWS, Problem
+from . import frequencies, gaussian_process
+from .warps import Warps
+
+# Random features approximate the process only so well, and their error acts as this much noise.
+_FEATURE_NOISE = 1e-3
+
+
+class Proposal(NamedTuple):
+    kernel: Kernel
+    alpha: float
+    """For weights of mean 1."""
+    is_trained: bool = False
+    """Whether the kernel has so many parameters that only held-out rows can judge it."""
+
+
+@dataclass(frozen=True)
+class LearnedProcess:
+    rows: Rows
+    """Standardised."""
+    warps: Warps
+    process: gaussian_process.Process
+    pairs: int
+    seed: int
+
+    def random_features(self) -> Proposal:
+        drawn = self.process.draw(self.pairs, np.random.default_rng([self.seed, 2]))
+        kernel, alpha = self.process.kernel(self.warps, *drawn)
+        return Proposal(kernel, alpha * max(1, _FEATURE_NOISE / self.process.noise_variance))
+
+    def trained_features(self, count: int) -> Proposal:
+        """From the first `count` rows."""
+        rows, rng = self.rows.take(slice(count)), np.random.default_rng([self.seed, 3])
+        return Proposal(*frequencies.train(rows, self.warps, self.process, self.pairs, rng), is_trained=True)
+
+
+def learn_process(problem: Problem, on_residuals: bool) -> LearnedProcess:
+    """A Gaussian process for the target, or for what the champion leaves of it."""
+    design, settings = problem.design, problem.settings
+    x, y, weights = problem.sample.take(problem.distinct[:LEARNING_ROWS]).arrays
+    inputs, target = design.read(x), design.target(y[:, None])
+    if on_residuals:
+        champion = design.formulas.columns(inputs)[:, :1]
+        target -= champion * np.average(champion * target, axis=0, weights=weights)
+        target = Scaler.fit(target, weights)(target)
+    rows = Rows(inputs.standardised, target[:, 0], weights)
+    warps = Warps(rows.x, design.inputs(problem.survey.x_ranges))
+    process = gaussian_process.fit(rows, warps, np.random.default_rng([settings.seed, 1]))
+    return LearnedProcess(rows, warps, process, settings.pairs, settings.seed)

@@ -1,0 +1,54 @@
+"""A fitted ridge model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...native import Array
+from .features import Design
+from .features.block import Inputs
+
+# Importances predict once for each column, each time at a cost for each column; this bounds the product.
+_IMPORTANCE_WORK = 400_000
+
+
+@dataclass(frozen=True)
+class RidgeModel:
+    design: Design
+    weights: Array
+    """One for each of the design's columns."""
+
+    @cached_property
+    def _predictors(self) -> list[Callable[[Inputs], Array]]:
+        return [block.predictor(self.weights[self.design.span(block)]) for block in self.design.blocks]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"design": self.design, "weights": self.weights}
+
+    def parts(self, x: Array) -> tuple[Array, Array]:
+        """What the kernel and the inputs contribute, and what the formulas do, in standardised units."""
+        inputs = self.design.read(x)
+        fourier, *dense, formulas = (predict(inputs) for predict in self._predictors)
+        return fourier + sum(dense), formulas
+
+    def predict(self, x: Array) -> Array:
+        smooth, symbolic = self.parts(x)
+        return self.design.target.restore(smooth + symbolic)
+
+    def symbolic_share(self, x: Array) -> float:
+        smooth, symbolic = (float(np.var(part)) for part in self.parts(x))
+        return symbolic / (smooth + symbolic) if symbolic else 0.0
+
+    def importances(self, x: Array) -> Array:
+        """The mean squared change in the prediction when a column is shuffled, as shares of the total."""
+        x = np.array(x[: max(_IMPORTANCE_WORK // x.shape[1] ** 2, 64)], order="F")
+        before, changes = sum(self.parts(x)), np.zeros(x.shape[1])
+        for j, column in enumerate(x.T.copy()):
+            # The rows are in random order, so a rotation is a shuffle.
+            x[:, j] = np.roll(column, 1)
+            changes[j] = np.mean((sum(self.parts(x)) - before) ** 2)
+            x[:, j] = column
+        return changes / (changes.sum() or 1)

@@ -1,0 +1,64 @@
+"""Divides a time limit between reading the data, searching and finishing."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...data import NoRowsError, Rows, Survey, Table
+from ...execution import concurrency
+from ..learner import REHEARSALS, REHEARSED_ROWS
+from .finalists import MOST_FINALISTS, seconds_per_row
+from .islands import Candidate
+
+REHEARSAL_SHARE = 0.16
+"""Of the time limit, for cross-fitting on few rows."""
+
+# What finishing takes for each row, with a margin: two passes over the finalists, one with derivatives.
+_FINISH_SECONDS = 1e-7 * MOST_FINALISTS
+# Data above 128 MB is first timed on a few tasks.
+_QUICKLY_READ_CELLS, _TRIAL_TASKS = 2**24, 2
+# A smaller reserve is not worth measuring.
+_NEGLIGIBLE_SECONDS = 0.03
+# For formulas that grow if the search goes on.
+_GROWTH_MARGIN = 1.3
+
+
+def plan_time(
+    table: Table, survey: Callable[[Table], Survey], deadline: float
+) -> tuple[Table, Survey, float]:
+    """The rows to finish on, the survey, and the time by which the search must end."""
+    overview, seconds = _survey_in_time(table, survey, deadline)
+    needed = 2 * seconds + _FINISH_SECONDS * len(table)
+    if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
+        table = Table.of_rows(table.schema, overview.sample.whole())
+        needed = _FINISH_SECONDS * len(table)
+    if overview.count in REHEARSED_ROWS:
+        needed += REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), REHEARSALS) + 0.005
+    return table, overview, deadline - needed - 0.01
+
+
+def spare_seconds(table: Table, candidates: Sequence[Candidate], sample: Rows) -> float:
+    """How much of the time that `plan_time` set aside for finishing these candidates will not need."""
+    reserved = _FINISH_SECONDS * len(table)
+    if reserved < _NEGLIGIBLE_SECONDS:
+        return 0.0
+    return reserved - _GROWTH_MARGIN * seconds_per_row(candidates, sample) * len(table)
+
+
+def _survey_in_time(table: Table, survey: Callable[[Table], Survey], deadline: float) -> tuple[Survey, float]:
+    """A survey of as much as a third of the time allows, and how long one of all the rows takes."""
+
+    def timed(most_tasks: int | None) -> tuple[Survey, float, float]:
+        started = time.monotonic()
+        overview = survey(replace(table, most_tasks=most_tasks))
+        seconds = time.monotonic() - started
+        return overview, seconds, seconds * len(table) / (overview.count + overview.omitted)
+
+    if len(table) * len(table.schema.names) <= _QUICKLY_READ_CELLS:
+        return timed(None)[:2]
+    try:
+        overview, seconds, whole = timed(_TRIAL_TASKS)
+    except NoRowsError:
+        return timed(None)[:2]
+    affordable = int(_TRIAL_TASKS * (deadline - time.monotonic()) / 3 / seconds)
+    return (timed(affordable)[0] if affordable > _TRIAL_TASKS else overview), whole

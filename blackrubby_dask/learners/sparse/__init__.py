@@ -1,0 +1,1 @@
+"""Sparse and additive models over a library of basis functions."""

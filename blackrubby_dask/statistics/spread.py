@@ -1,0 +1,19 @@
+"""What a bootstrap finds, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..data import Schema
+from ..native import Array
+from .bands import Ensemble
+
+
+@dataclass(frozen=True, repr=False)
+class Spread:
+    schema: Schema
+    nan_policy: str
+    ensemble: Ensemble
+    inclusion_probabilities: dict[str, float]
+    column_inclusion_probabilities: dict[str, float]
+    coefficients: dict[str, Array]
+    failures: Sequence[str]

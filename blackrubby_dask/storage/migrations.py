@@ -1,0 +1,47 @@
+"""Brings the content of an older file to today's format. Each step works on JSON alone, and never changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+Node = dict[str, Any]
+
+
+def migrate(content: Any, version: int) -> Any:
+    for step in _STEPS[version - 1 :]:
+        content = _rewritten(content, step)
+    return content
+
+
+def _rewritten(node: Any, step: Callable[[Node], Any]) -> Any:
+    """Applies `step` to every object, the innermost first. Parameters are the user's own, and stay."""
+    if isinstance(node, list):
+        return [_rewritten(item, step) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return step(
+        {name: item if name == "parameters" else _rewritten(item, step) for name, item in node.items()}
+    )
+
+
+def _from_1(node: Node) -> Any:
+    match node["type"]:
+        case "tuple":
+            return node["items"]
+        case "design":
+            kernel = node["kernel"]
+            return node | {
+                "fourier": kernel | {"type": "fourier_block", "rounded": node["rounded"]},
+                "linear": {"type": "linear_block", "slopes": kernel["linear_scales"]},
+                # Only fitting needs to know whether they were penalised.
+                "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
+            }
+        case "estimator":
+            parameters = dict(node["parameters"]["items"])
+            if node["fit"]["model"]["type"] == "additive" and parameters["random_state"] is None:
+                parameters["random_state"] = 0
+            items = [list(item) for item in parameters.items()]
+            return node | {"estimator": node["class"], "parameters": {"type": "dict", "items": items}}
+    return node
+
+
+_STEPS = [_from_1]

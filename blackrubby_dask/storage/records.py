@@ -1,0 +1,145 @@
+"""The file format. Changing a name or a field here needs a new version, and a step in `migrations.py`."""
+
+from typing import Any, NamedTuple
+
+from ..data import Schema
+from ..formula import Formula
+from ..learners.fusion import FusedModel
+from ..learners.learner import Fit
+from ..learners.ridge import RidgeModel
+from ..learners.ridge.features import Design, FormulaBlock, FourierBlock, LinearBlock, Scaler
+from ..learners.ridge.influence import RidgeEnsemble
+from ..learners.search import Front
+from ..learners.sparse.basis import Basis
+from ..learners.sparse.model import AdditiveModel, Term
+from ..statistics.bands import FormulaEnsemble
+from ..statistics.calibration import Calibration
+from ..statistics.spread import Spread
+from .kinds import (
+    FLAG,
+    INTEGER,
+    INTEGERS,
+    PLAIN,
+    PROGRAM,
+    REAL,
+    REALS,
+    TEXT,
+    by_name,
+    each,
+    one_of,
+    optional,
+    record,
+)
+
+FORMAT_VERSION = 2
+
+
+class SavedEstimator(NamedTuple):
+    estimator: str
+    """The public name of its class."""
+    parameters: dict[str, Any]
+    fit: Fit[Any]
+
+
+SCHEMA = record("schema", Schema, names=each(TEXT), labelled=FLAG, dimension=optional(TEXT))
+FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
+CALIBRATION = record(
+    "calibration",
+    Calibration,
+    columns=INTEGERS,
+    knots=REALS,
+    levels=REALS,
+    probabilities=REALS,
+    scores=REALS,
+    widening=REAL,
+)
+
+SCALER = record("scaler", Scaler, centres=REALS, spreads=REALS)
+FOURIER_BLOCK = record(
+    "fourier_block",
+    FourierBlock,
+    frequencies=REALS,
+    amplitudes=REALS,
+    knots=optional(REALS),
+    levels=optional(REALS),
+    rounded=FLAG,
+)
+LINEAR_BLOCK = record("linear_block", LinearBlock, slopes=REALS)
+FORMULA_BLOCK = record(
+    "formula_block", FormulaBlock, formulas=each(FORMULA), scaler=SCALER, bounds=REALS, is_penalised=FLAG
+)
+DESIGN = record(
+    "design",
+    Design,
+    inputs=SCALER,
+    target=SCALER,
+    fourier=FOURIER_BLOCK,
+    linear=LINEAR_BLOCK,
+    formulas=FORMULA_BLOCK,
+)
+RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
+FUSED = record(
+    "fused",
+    FusedModel,
+    ridge=RIDGE,
+    alpha=REAL,
+    bandwidth=REAL,
+    champion=optional(FORMULA),
+    symbolic_seconds=REAL,
+    symbolic_share=REAL,
+    importances=REALS,
+)
+
+FRONT = record(
+    "front",
+    Front,
+    formulas=each(FORMULA),
+    losses=REALS,
+    calibrations=each(CALIBRATION),
+    chosen=INTEGER,
+    candidates=INTEGER,
+)
+
+BASIS = record("basis", Basis, name=TEXT, program=PROGRAM, complexity=INTEGER)
+TERM = record(
+    "term", Term, bases=each(BASIS), coefficients=REALS, squared_error=REAL, variance=REAL, rows=REAL
+)
+ADDITIVE = record(
+    "additive",
+    AdditiveModel,
+    names=each(TEXT),
+    intercept=REAL,
+    terms=each(TERM),
+    coefficients=each(REAL),
+    learning_rates=each(REAL),
+    history=each(by_name(PLAIN)),
+    library_size=INTEGER,
+)
+
+FIT = record(
+    "fit",
+    Fit,
+    schema=SCHEMA,
+    model=one_of(FUSED, FRONT, ADDITIVE),
+    calibration=optional(CALIBRATION),
+    rows=INTEGER,
+    omitted_rows=INTEGER,
+    seconds=REAL,
+)
+ESTIMATOR = record("estimator", SavedEstimator, estimator=TEXT, parameters=by_name(PLAIN), fit=FIT)
+
+FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FORMULA))
+RIDGE_ENSEMBLE = record("ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS)
+BOOTSTRAP = record(
+    "bootstrap",
+    Spread,
+    schema=SCHEMA,
+    nan_policy=TEXT,
+    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE),
+    inclusion_probabilities=by_name(REAL),
+    column_inclusion_probabilities=by_name(REAL),
+    coefficients=by_name(REALS),
+    failures=each(TEXT),
+)
+
+CONTENT = one_of(ESTIMATOR, BOOTSTRAP)
