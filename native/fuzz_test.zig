@@ -4,108 +4,108 @@ const std = @import("std");
 const root = @import("root.zig");
 const program = @import("expression/program.zig");
 const handles = @import("search/handle.zig");
-const Dice = @import("search/dice.zig").Dice;
+const Random = @import("search/random.zig").Random;
 const Matrix = @import("matrix.zig").Matrix;
 
 const rounds = 1000;
 
 const Fuzzer = struct {
-    dice: Dice,
+    random: Random,
     arena: std.mem.Allocator,
     /// The share of numbers in this round that are extreme.
     wildness: f64,
 
     fn number(fuzzer: *Fuzzer) f64 {
         const inf = std.math.inf(f64);
-        if (!fuzzer.dice.chance(fuzzer.wildness)) return fuzzer.dice.unit();
-        return fuzzer.dice.pick(f64, &.{ 0, 0, 1, -1, 2, 0.5, -3, 1e-310, 1e-150, 1e19, 1e300, -1e300, inf, -inf, std.math.nan(f64) });
+        if (!fuzzer.random.chance(fuzzer.wildness)) return fuzzer.random.unit();
+        return fuzzer.random.pick(f64, &.{ 0, 0, 1, -1, 2, 0.5, -3, 1e-310, 1e-150, 1e19, 1e300, -1e300, inf, -inf, std.math.nan(f64) });
     }
 
     /// The buffer always fits the shape, but the shape is sometimes not the one asked for.
     fn matrix(fuzzer: *Fuzzer, comptime T: type, wanted_rows: usize, wanted_columns: usize) ?*Matrix(T) {
-        const dice = &fuzzer.dice;
-        if (dice.chance(0.005)) return null;
-        const rows = if (dice.chance(0.01)) dice.below(4) else wanted_rows;
-        const columns = if (dice.chance(0.01)) dice.below(4) else wanted_columns;
+        const random = &fuzzer.random;
+        if (random.chance(0.005)) return null;
+        const rows = if (random.chance(0.01)) random.below(4) else wanted_rows;
+        const columns = if (random.chance(0.01)) random.below(4) else wanted_columns;
         const values = fuzzer.arena.alloc(T, rows * columns) catch unreachable;
-        for (values) |*value| value.* = if (@typeInfo(T) == .float) @floatCast(fuzzer.number()) else @intCast(dice.below(2) + dice.below(200) / 199);
+        for (values) |*value| value.* = if (@typeInfo(T) == .float) @floatCast(fuzzer.number()) else @intCast(random.below(2) + random.below(200) / 199);
         const result = fuzzer.arena.create(Matrix(T)) catch unreachable;
-        const by_column = dice.chance(0.2);
-        result.* = .{ .data = if (values.len == 0 or dice.chance(0.005)) null else values.ptr, .rows = rows, .columns = columns, .row_stride = if (by_column) 1 else columns, .column_stride = if (by_column) rows else 1 };
+        const by_column = random.chance(0.2);
+        result.* = .{ .data = if (values.len == 0 or random.chance(0.005)) null else values.ptr, .rows = rows, .columns = columns, .row_stride = if (by_column) 1 else columns, .column_stride = if (by_column) rows else 1 };
         return result;
     }
 
     fn programs(fuzzer: *Fuzzer, count: usize, columns: usize) *program.List {
-        const dice = &fuzzer.dice;
+        const random = &fuzzer.random;
         var tokens: std.ArrayList(program.Token) = .empty;
         const ends = fuzzer.arena.alloc(usize, count) catch unreachable;
         for (ends) |*end| {
             var height: usize = 0;
-            var left = dice.below(if (dice.chance(0.1)) 130 else 12);
+            var left = random.below(if (random.chance(0.1)) 130 else 12);
             while (left > 0 or height != 1) : (left -|= 1) {
-                const op: program.Op = @fromBackingInt(@intCast(if (left == 0 and height > 1) 2 + dice.below(5) else if (dice.chance(0.3)) 1 else dice.below(20)));
+                const op: program.Op = @fromBackingInt(@intCast(if (left == 0 and height > 1) 2 + random.below(5) else if (random.chance(0.3)) 1 else random.below(20)));
                 if (op.arity() > height) continue;
                 height = height + 1 - op.arity();
-                tokens.append(fuzzer.arena, .{ .op = op, .index = @intCast(dice.below(columns)), .value = fuzzer.number() }) catch unreachable;
+                tokens.append(fuzzer.arena, .{ .op = op, .index = @intCast(random.below(columns)), .value = fuzzer.number() }) catch unreachable;
             }
-            end.* = if (dice.chance(0.005)) dice.below(1000) else tokens.items.len;
+            end.* = if (random.chance(0.005)) random.below(1000) else tokens.items.len;
         }
-        if (count > 0 and dice.chance(0.05)) tokens.items[dice.below(tokens.items.len)] = .{ .op = @fromBackingInt(@intCast(dice.below(30))), .index = @intCast(dice.below(1 << 30)) };
+        if (count > 0 and random.chance(0.05)) tokens.items[random.below(tokens.items.len)] = .{ .op = @fromBackingInt(@intCast(random.below(30))), .index = @intCast(random.below(1 << 30)) };
         const list = fuzzer.arena.create(program.List) catch unreachable;
         list.* = .{ .tokens = tokens.items.ptr, .ends = ends.ptr, .count = count, .capacity = tokens.items.len };
         return list;
     }
 
     fn table(fuzzer: *Fuzzer, rows: usize, columns: usize) handles.Table {
-        return .{ .x = fuzzer.matrix(f64, rows, columns), .y = fuzzer.matrix(f64, rows, 1), .weights = if (fuzzer.dice.chance(0.5)) null else fuzzer.matrix(f64, rows, 1) };
+        return .{ .x = fuzzer.matrix(f64, rows, columns), .y = fuzzer.matrix(f64, rows, 1), .weights = if (fuzzer.random.chance(0.5)) null else fuzzer.matrix(f64, rows, 1) };
     }
 
     /// Returns how many calls succeeded.
     fn kernels(f: *Fuzzer) usize {
-        const dice = &f.dice;
-        const rows, const columns, const count = .{ dice.below(if (dice.chance(0.1)) 600 else 70), dice.below(5), dice.below(30) };
+        const random = &f.random;
+        const rows, const columns, const count = .{ random.below(if (random.chance(0.1)) 600 else 70), random.below(5), random.below(30) };
         const data = f.table(rows, columns);
         const list, const frequencies = .{ f.programs(count, columns), f.matrix(f64, count, columns) };
         const width = 2 * count + columns;
-        const sizes = dice.below(5);
+        const sizes = random.below(5);
         var chosen: usize = undefined;
         const statuses = [_]root.Status{
             root.br_ranges(data.x, f.matrix(f64, 2, columns)),
             root.br_hash(1, f.matrix(u64, rows, 1)),
             root.br_evaluate(list, data.x, f.matrix(f64, rows, count)),
             root.br_evaluate_single(list, f.matrix(f32, rows, columns), f.matrix(f32, rows, count)),
-            root.br_differentiate(f.programs(1, columns), data.x, f.matrix(f64, rows, 1 + dice.below(3))),
+            root.br_differentiate(f.programs(1, columns), data.x, f.matrix(f64, rows, 1 + random.below(3))),
             root.br_warp(f.matrix(f64, columns, count), f.matrix(f64, columns, count), data.x, f.matrix(f64, rows, columns)),
             root.br_features(frequencies, data.x, data.weights, 0, f.matrix(f64, rows, 2 * count)),
             root.br_features(frequencies, data.x, data.weights, 1, @ptrCast(f.matrix(f32, rows, 2 * count))),
-            root.br_accumulate(frequencies, data.x, data.x, data.weights, @intCast(dice.below(2)), f.matrix(f64, width, width)),
+            root.br_accumulate(frequencies, data.x, data.x, data.weights, @intCast(random.below(2)), f.matrix(f64, width, width)),
             root.br_predict(frequencies, f.matrix(f64, count, 2), data.x, f.matrix(f64, rows, 1)),
             root.br_library_grams(list, &data, f.matrix(u32, rows, 1), f.matrix(f64, count + 1, count + 1), f.matrix(f64, 2 * count + 2, count + 1), f.matrix(f64, count + 1, 1)),
-            root.br_select(f.matrix(f64, rows, count / 2), data.y, f.matrix(f64, sizes + 1, 1), f.number(), dice.below(3), @fromBackingInt(@intCast(dice.below(4))), f.matrix(u32, sizes, 1), f.matrix(f64, sizes, 1), &chosen),
+            root.br_select(f.matrix(f64, rows, count / 2), data.y, f.matrix(f64, sizes + 1, 1), f.number(), random.below(3), @fromBackingInt(@intCast(random.below(4))), f.matrix(u32, sizes, 1), f.matrix(f64, sizes, 1), &chosen),
         };
         return std.mem.count(root.Status, &statuses, &.{.ok});
     }
 
     fn island(f: *Fuzzer) usize {
-        const dice = &f.dice;
-        const columns = 2 + dice.below(12);
+        const random = &f.random;
+        const columns = 2 + random.below(12);
         const settings: handles.Settings = .{
-            .seed = dice.generator.next(),
-            .loss_floor = if (dice.chance(0.9)) 1e-24 else f.number(),
-            .population = @intCast(dice.below(30)),
-            .turns = @intCast(dice.below(66)),
-            .max_size = @intCast(dice.below(300)),
-            .library_size = @intCast(dice.below(100)),
-            .operators = @bitCast(@as(u32, @truncate(dice.generator.next() | dice.generator.next()))),
-            .techniques = @bitCast(@as(u32, @truncate(dice.generator.next() | dice.generator.next()))),
+            .seed = random.generator.next(),
+            .loss_floor = if (random.chance(0.9)) 1e-24 else f.number(),
+            .population = @intCast(random.below(30)),
+            .turns = @intCast(random.below(66)),
+            .max_size = @intCast(random.below(300)),
+            .library_size = @intCast(random.below(100)),
+            .operators = @bitCast(@as(u32, @truncate(random.generator.next() | random.generator.next()))),
+            .techniques = @bitCast(@as(u32, @truncate(random.generator.next() | random.generator.next()))),
         };
         var handle: ?*handles.Handle = null;
-        const rows = f.table(dice.below(140), columns);
-        const probe = if (dice.chance(0.7)) rows else f.table(dice.below(270), columns);
-        if (root.br_island_create(&settings, &rows, &probe, f.matrix(u32, dice.below(20), 1), f.programs(dice.below(6), columns), &handle) != .ok) return 0;
+        const rows = f.table(random.below(140), columns);
+        const probe = if (random.chance(0.7)) rows else f.table(random.below(270), columns);
+        if (root.br_island_create(&settings, &rows, &probe, f.matrix(u32, random.below(20), 1), f.programs(random.below(6), columns), &handle) != .ok) return 0;
         defer _ = root.br_island_destroy(handle);
-        _ = root.br_island_offer(handle, f.programs(dice.below(6), columns));
-        for (0..3) |_| _ = root.br_island_advance(handle, dice.below(150));
+        _ = root.br_island_offer(handle, f.programs(random.below(6), columns));
+        for (0..3) |_| _ = root.br_island_advance(handle, random.below(150));
         var losses: [3]f64 = undefined;
         var costs: [3]u32 = undefined;
         return @intFromBool(root.br_island_hall(handle, f.programs(3, columns), &losses, &costs) == .ok);
@@ -117,7 +117,7 @@ test "no call crashes, whatever it is given" {
     for (0..rounds) |seed| {
         var arena = std.heap.ArenaAllocator.init(std.testing.allocator);
         defer arena.deinit();
-        var fuzzer: Fuzzer = .{ .dice = .init(seed), .arena = arena.allocator(), .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4] };
+        var fuzzer: Fuzzer = .{ .random = .init(seed), .arena = arena.allocator(), .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4] };
         succeeded[0] += fuzzer.kernels();
         succeeded[1] += fuzzer.island();
     }

@@ -150,7 +150,7 @@ fn libraryGrams(arena: Allocator, programs: ?*const program.List, table: ?*const
     const stacked = (try Doubles.checked(grams)).rows;
     if (list.count >= @import("gram/panel.zig").max_rows or stacked == 0 or stacked % (list.count + 1) != 0) return error.InvalidArgument;
     const width = list.count + 1;
-    try @import("gram/library.zig").accumulate(arena, .{
+    try @import("gram/program_grams.zig").accumulate(arena, .{
         .programs = list,
         .x = x,
         .y = try .shaped(table.?.y, x.rows, 1),
@@ -211,6 +211,6 @@ test {
     _ = @import("expression/emit.zig");
     _ = @import("fourier/accumulate.zig");
     _ = @import("math/elementary.zig");
-    _ = @import("search/genome.zig");
+    _ = @import("search/genome/genome.zig");
     _ = handles;
 }

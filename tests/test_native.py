@@ -9,7 +9,7 @@ import pytest
 from blackrubby_dask import native
 from blackrubby_dask.formula import parse
 from blackrubby_dask.native import Programs, Token, lapack
-from blackrubby_dask.native.library import call, ffi, lib
+from blackrubby_dask.native.binding import call, ffi, lib
 
 
 @pytest.mark.parametrize("rounded", [False, True])

@@ -1,8 +1,8 @@
 """The native core, as functions of NumPy arrays. Every call releases the GIL."""
 
+from .binding import Array, kernel_level
 from .island import OPERATORS, TECHNIQUES, Hall, Island
 from .kernels import RESOLUTION, accumulate, features, hashes, predict_waves, ranges, warp
-from .library import Array, kernel_level
 from .programs import MAX_TUNED_TOKENS, Program, Programs, Token
 from .sparse import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, library_grams, select
 

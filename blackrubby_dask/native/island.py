@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .library import Array, call, ffi, lib, readable, table
+from .binding import Array, call, ffi, lib, readable, table
 from .programs import Programs
 
 # Both are in the order of their bits in the core.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .library import Array, call, lib, readable
+from .binding import Array, call, lib, readable
 
 RESOLUTION = 2048
 """Rounded features are multiples of its reciprocal."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import LowLevelCallable
 from scipy.linalg import cython_blas, cython_lapack
 
-from .library import Array, ffi
+from .binding import Array, ffi
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .library import Array, call, enum_names, ffi, lib, readable
+from .binding import Array, call, enum_names, ffi, lib, readable
 
 MAX_TUNED_TOKENS = 128
 """The longest program that the core can search from or differentiate."""

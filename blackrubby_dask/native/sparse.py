@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .library import Array, call, enum_names, ffi, lib, readable, table
+from .binding import Array, call, enum_names, ffi, lib, readable, table
 from .programs import Programs
 
 MAX_LIBRARY_COLUMNS = 503

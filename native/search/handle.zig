@@ -29,12 +29,12 @@ pub const Handle = struct {
 
     pub fn create(allocator: std.mem.Allocator, settings: Settings, table: Table, probe: Table, variables: ?*const Matrix(u32), known: program.List) matrices.Error!*Handle {
         if (settings.population == 0 or settings.population > 1 << 16 or settings.library_size > 1 << 20) return error.InvalidArgument;
-        if (settings.turns > @import("genome.zig").max_turns or !(settings.loss_floor > 0)) return error.InvalidArgument;
+        if (settings.turns > @import("genome/genome.zig").max_turns or !(settings.loss_floor > 0)) return error.InvalidArgument;
         var arena = std.heap.ArenaAllocator.init(allocator);
         errdefer arena.deinit();
         const memory = arena.allocator();
         const rows = try table.copy(memory, 1 << 24);
-        const probe_rows = try probe.copy(memory, @import("library.zig").max_rows);
+        const probe_rows = try probe.copy(memory, @import("closed_form/dictionary.zig").max_rows);
         const pool = try Matrix(u32).checked(variables);
         if (probe_rows.dimension != rows.dimension or pool.rows == 0 or pool.rows > 1 << 24 or pool.columns != 1) return error.InvalidArgument;
         const indices = try memory.alloc(u32, pool.rows);

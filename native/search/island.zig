@@ -2,19 +2,19 @@
 //! laid back on its cubes, so what it learned is inherited.
 const std = @import("std");
 const program = @import("../expression/program.zig");
-const edits = @import("edits.zig");
-const fitters = @import("fitter.zig");
-const genomes = @import("genome.zig");
-const guides = @import("guide.zig");
-const libraries = @import("library.zig");
-const parts = @import("parts.zig");
+const edits = @import("variation/edits.zig");
+const fitters = @import("tuning/fitter.zig");
+const genomes = @import("genome/genome.zig");
+const sparse_fitting = @import("closed_form/sparse_fitter.zig");
+const dictionaries = @import("closed_form/dictionary.zig");
+const parts = @import("variation/parts.zig");
 const populations = @import("population.zig");
-const regrowth = @import("regrow.zig");
+const regrowth = @import("closed_form/regrow.zig");
 const rules = @import("rules.zig");
-const workshop = @import("workshop.zig");
-const refine = @import("tree_search.zig").refine;
-const tidy = @import("tidy.zig").tidy;
-const Hall = @import("hall.zig").Hall;
+const breeding = @import("breeding_context.zig");
+const refine = @import("genome/tree_search.zig").refine;
+const tidy = @import("tuning/tidy.zig").tidy;
+const HallOfFame = @import("hall_of_fame.zig").HallOfFame;
 const Rows = @import("rows.zig").Rows;
 const Program = program.Program;
 
@@ -25,6 +25,7 @@ pub const Settings = extern struct {
     population: u32,
     turns: u32,
     max_size: u32,
+    /// The entries in each dictionary.
     library_size: u32,
     operators: rules.Operators,
     techniques: rules.Techniques,
@@ -38,10 +39,10 @@ const Operator = enum { seed, cross, mutate, refine, edit, regrow, relax };
 pub const Island = struct {
     settings: Settings,
     rows: Rows,
-    shop: workshop.Workshop,
-    guide: guides.Guide,
+    context: breeding.BreedingContext,
+    sparse: sparse_fitting.SparseFitter,
     population: populations.Population,
-    hall: Hall,
+    hall: HallOfFame,
     /// The offspring in hand. Cells off its path are left from its parent.
     child: genomes.Genome,
     /// Structures tried lately, by hash, with the number of tries in the low bits.
@@ -60,39 +61,39 @@ pub const Island = struct {
         island.offspring = 0;
         island.tried = @splat(0);
         island.hall.clear();
-        const shop = &island.shop;
-        shop.dice = .init(settings.seed);
-        shop.fitter.floor = settings.loss_floor;
-        shop.operators = settings.operators;
-        shop.probe = probe;
-        shop.positive = positive;
-        shop.variables = variables;
-        shop.parts = if (settings.techniques.parts) try parts.collect(arena, known) else &.{};
-        island.guide.terms = try .init(arena, shop, .terms, settings.library_size);
-        island.guide.factors = try .init(arena, shop, .factors, settings.library_size);
+        const context = &island.context;
+        context.random = .init(settings.seed);
+        context.fitter.floor = settings.loss_floor;
+        context.operators = settings.operators;
+        context.probe = probe;
+        context.positive = positive;
+        context.variables = variables;
+        context.parts = if (settings.techniques.parts) try parts.collect(arena, known) else &.{};
+        island.sparse.terms = try .init(arena, context, .terms, settings.library_size);
+        island.sparse.factors = try .init(arena, context, .factors, settings.library_size);
         island.population = .{
             .members = try arena.alloc(populations.Member, settings.population),
             .genomes = try arena.alloc(genomes.Genome, settings.population),
             .has_niches = settings.techniques.niches,
         };
-        for (&island.child.walks) |*walk| walk.randomize(shop, settings.turns);
+        for (&island.child.walks) |*walk| walk.randomize(context, settings.turns);
         var mean = [_]program.Token{.{ .op = .constant }};
-        const loss = shop.fitter.polish(&mean, rows, fitters.worst);
+        const loss = context.fitter.polish(&mean, rows, fitters.worst);
         island.hall.offer(&mean, loss);
         for (0..known.count) |i| island.remember(known.get(i));
     }
 
     fn remember(island: *Island, tokens: []const program.Token) void {
-        if (island.isAllowed(tokens)) island.hall.offer(tokens, island.shop.fitter.loss(tokens, island.rows));
+        if (island.isAllowed(tokens)) island.hall.offer(tokens, island.context.fitter.loss(tokens, island.rows));
     }
 
     /// Takes a formula as a candidate, for the hall and for the population.
     pub fn welcome(island: *Island, tokens: []const program.Token) void {
         var formula: Program = .{};
         formula.set(tokens);
-        island.shop.normalize(&formula, .kept) catch return;
+        island.context.normalize(&formula, .kept) catch return;
         var copy = formula;
-        if (workshop.openScales(&copy, copy.len - 1)) island.judge(&copy) else |_| {}
+        if (breeding.openScales(&copy, copy.len - 1)) island.judge(&copy) else |_| {}
         island.develop(&formula, fitters.worst) catch {};
     }
 
@@ -106,8 +107,8 @@ pub const Island = struct {
         for (population.members[0..population.count], 0..) |*member, i| if (member.rank <= 1 and !member.is_judged) {
             member.is_judged = true;
             population.genomes[i].express(&formula) catch continue;
-            island.shop.normalize(&formula, .kept) catch continue;
-            if (island.shop.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) island.judge(&formula);
+            island.context.normalize(&formula, .kept) catch continue;
+            if (island.context.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) island.judge(&formula);
         };
     }
 
@@ -115,7 +116,7 @@ pub const Island = struct {
         const techniques = island.settings.techniques;
         if (island.population.count == 0 or island.offspring < island.settings.population) return .seed;
         for (0..100) |_| {
-            const operator = island.shop.dice.weighted(Operator, &.{
+            const operator = island.context.random.weighted(Operator, &.{
                 .{ .seed, 4 },  .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 },
                 .{ .edit, 35 }, .{ .regrow, 20 }, .{ .relax, 5 },
             });
@@ -131,15 +132,15 @@ pub const Island = struct {
         return .seed;
     }
 
-    fn breed(island: *Island) workshop.Error!void {
-        const shop = &island.shop;
+    fn breed(island: *Island) breeding.Error!void {
+        const context = &island.context;
         const operator = island.drawOperator();
         var formula: Program = .{};
         if (operator == .seed) {
             try island.seed(&formula);
             return island.develop(&formula, fitters.worst);
         }
-        const parent = island.population.tournament(&shop.dice);
+        const parent = island.population.tournament(&context.random);
         const parent_loss = island.population.members[parent].loss;
         island.child = island.population.genomes[parent];
         switch (operator) {
@@ -149,82 +150,82 @@ pub const Island = struct {
         try island.develop(&formula, parent_loss);
     }
 
-    fn seed(island: *Island, formula: *Program) workshop.Error!void {
-        const shop = &island.shop;
-        if (island.settings.techniques.regrowth and (island.offspring == 0 or shop.dice.chance(0.7))) {
-            if (island.offspring == 0) return regrowth.powerLaw(shop, &island.guide, formula);
+    fn seed(island: *Island, formula: *Program) breeding.Error!void {
+        const context = &island.context;
+        if (island.settings.techniques.regrowth and (island.offspring == 0 or context.random.chance(0.7))) {
+            if (island.offspring == 0) return regrowth.powerLaw(context, &island.sparse, formula);
             try formula.push(.constant);
-            return regrowth.regrow(shop, &island.guide, formula, 0);
+            return regrowth.regrow(context, &island.sparse, formula, 0);
         }
-        island.child.walks[0].randomize(shop, island.settings.turns);
+        island.child.walks[0].randomize(context, island.settings.turns);
         island.child.count = 1;
         island.child.offset = 1;
         try island.child.express(formula);
     }
 
-    fn varyCubes(island: *Island, operator: Operator, formula: *Program, parent_loss: f64) workshop.Error!void {
-        const shop = &island.shop;
+    fn varyCubes(island: *Island, operator: Operator, formula: *Program, parent_loss: f64) breeding.Error!void {
+        const context = &island.context;
         const child = &island.child;
-        const index = shop.dice.below(child.count);
+        const index = context.random.below(child.count);
         switch (operator) {
             .cross => {
-                const mate = island.population.mate(child, &shop.dice);
-                child.walks[index].cross(&mate.walks[shop.dice.below(mate.count)], &shop.dice);
+                const mate = island.population.mate(child, &context.random);
+                child.walks[index].cross(&mate.walks[context.random.below(mate.count)], &context.random);
             },
-            .mutate => child.walks[index].mutate(shop, island.settings.turns),
-            else => try refine(shop, &island.guide, child, index, island.settings.turns),
+            .mutate => child.walks[index].mutate(context, island.settings.turns),
+            else => try refine(context, &island.sparse, child, index, island.settings.turns),
         }
         // Most of these offspring are poor: a scale and an offset are enough to tell.
         if (child.offset == 0) child.offset = std.math.floatMin(f32);
         try child.express(formula);
-        try workshop.openScales(formula, formula.len - 1);
-        if (!(shop.fitter.project(formula.buffer[0..formula.len], shop.probe) < 4 * parent_loss)) return error.NotApplicable;
+        try breeding.openScales(formula, formula.len - 1);
+        if (!(context.fitter.project(formula.buffer[0..formula.len], context.probe) < 4 * parent_loss)) return error.NotApplicable;
     }
 
-    fn varyTree(island: *Island, operator: Operator, formula: *Program) workshop.Error!void {
-        const shop = &island.shop;
+    fn varyTree(island: *Island, operator: Operator, formula: *Program) breeding.Error!void {
+        const context = &island.context;
         try island.child.express(formula);
-        try shop.normalize(formula, .kept);
+        try context.normalize(formula, .kept);
         switch (operator) {
             .edit => {
                 var donor: Program = .{};
-                try island.population.mate(&island.child, &shop.dice).express(&donor);
-                try edits.edit(shop, formula, island.site(formula), donor.tokens());
-                if (shop.dice.chance(0.3)) try edits.edit(shop, formula, island.site(formula), donor.tokens());
+                try island.population.mate(&island.child, &context.random).express(&donor);
+                try edits.edit(context, formula, island.site(formula), donor.tokens());
+                if (context.random.chance(0.3)) try edits.edit(context, formula, island.site(formula), donor.tokens());
             },
-            .regrow => try regrowth.regrow(shop, &island.guide, formula, island.site(formula)),
-            else => try edits.relax(shop, formula, island.site(formula)),
+            .regrow => try regrowth.regrow(context, &island.sparse, formula, island.site(formula)),
+            else => try edits.relax(context, formula, island.site(formula)),
         }
     }
 
     /// Mostly an inner node: half of all nodes are leaves, where a change does little.
     fn site(island: *Island, formula: *const Program) usize {
-        const dice = &island.shop.dice;
-        if (dice.chance(0.75)) for (0..3) |_| {
-            const node = dice.below(formula.len);
+        const random = &island.context.random;
+        if (random.chance(0.75)) for (0..3) |_| {
+            const node = random.below(formula.len);
             if (formula.buffer[node].op.arity() > 0) return node;
         };
-        return if (dice.chance(0.15)) formula.len - 1 else dice.below(formula.len);
+        return if (random.chance(0.15)) formula.len - 1 else random.below(formula.len);
     }
 
     /// Tunes and tidies an offspring on the probe, and adds it to the population if it deserves it.
-    fn develop(island: *Island, formula: *Program, parent_loss: f64) workshop.Error!void {
-        const shop = &island.shop;
-        try shop.normalize(formula, .kept);
-        try workshop.openScales(formula, formula.len - 1);
+    fn develop(island: *Island, formula: *Program, parent_loss: f64) breeding.Error!void {
+        const context = &island.context;
+        try context.normalize(formula, .kept);
+        try breeding.openScales(formula, formula.len - 1);
         if (island.isStale(formula.tokens())) return;
         const goal = @max(parent_loss, 3 * island.population.record(rules.cost(formula.tokens())));
-        var loss = shop.fitter.polish(formula.buffer[0..formula.len], shop.probe, goal);
+        var loss = context.fitter.polish(formula.buffer[0..formula.len], context.probe, goal);
         if (!(loss < @min(goal, 1))) return;
         if (island.settings.techniques.tidying) {
-            const least = 2 * nats_per_cost / @as(f64, @floatFromInt(shop.probe.count));
-            loss = tidy(shop, formula, shop.probe, loss, shop.dice.logUniform(least, least + 0.2));
+            const least = 2 * nats_per_cost / @as(f64, @floatFromInt(context.probe.count));
+            loss = tidy(context, formula, context.probe, loss, context.random.logUniform(least, least + 0.2));
         }
-        try shop.normalize(formula, .kept);
+        try context.normalize(formula, .kept);
         if (!island.isAllowed(formula.tokens())) return;
         const member: populations.Member = .{ .loss = loss, .log_loss = @log(loss), .cost = rules.cost(formula.tokens()) };
         const slot = island.population.vacancy(member) orelse return;
-        try island.child.encode(formula.tokens(), island.settings.turns, &shop.dice);
+        try island.child.encode(formula.tokens(), island.settings.turns, &context.random);
         if (island.child.count > 0) island.population.place(slot, member, &island.child);
     }
 
@@ -244,13 +245,13 @@ pub const Island = struct {
 
     /// Refits a formula on all rows, and offers it to the hall in its shortest form.
     fn judge(island: *Island, formula: *Program) void {
-        const shop = &island.shop;
-        var loss = shop.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
+        const context = &island.context;
+        var loss = context.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
         if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens())))) return;
         const parsimony = 2 * nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
-        if (island.settings.techniques.tidying) loss = tidy(shop, formula, island.rows, loss, parsimony);
-        for ([_]workshop.Arrangement{ .kept, .expanded, .factorized }) |arrangement| {
-            shop.normalize(formula, arrangement) catch return;
+        if (island.settings.techniques.tidying) loss = tidy(context, formula, island.rows, loss, parsimony);
+        for ([_]breeding.Arrangement{ .kept, .expanded, .factorized }) |arrangement| {
+            context.normalize(formula, arrangement) catch return;
             island.remember(formula.tokens());
         }
     }

@@ -1,8 +1,8 @@
 //! The population. A member's rank is the number of others that are both cheaper and better,
 //! and the worst rank dies first, so the best few of every size stay alive.
 const std = @import("std");
-const Dice = @import("dice.zig").Dice;
-const Genome = @import("genome.zig").Genome;
+const Random = @import("random.zig").Random;
+const Genome = @import("genome/genome.zig").Genome;
 
 pub const Member = struct {
     loss: f64,
@@ -61,12 +61,12 @@ pub const Population = struct {
     }
 
     /// Each tournament draws its own price for size, so every part of the front gets to breed.
-    pub fn tournament(population: Population, dice: *Dice) usize {
-        const parsimony = dice.logUniform(0.03, 0.5);
+    pub fn tournament(population: Population, random: *Random) usize {
+        const parsimony = random.logUniform(0.03, 0.5);
         var winner: usize = 0;
         var best = std.math.inf(f64);
         for (0..4) |_| {
-            const entrant = dice.below(population.count);
+            const entrant = random.below(population.count);
             const member = population.members[entrant];
             const score = member.log_loss + parsimony * @as(f64, @floatFromInt(member.cost));
             if (score < best) winner, best = .{ entrant, score };
@@ -75,11 +75,11 @@ pub const Population = struct {
     }
 
     /// A second parent whose path differs from the first's, if a few tournaments find one.
-    pub fn mate(population: Population, first: *const Genome, dice: *Dice) *const Genome {
+    pub fn mate(population: Population, first: *const Genome, random: *Random) *const Genome {
         for (0..3) |_| {
-            const other = &population.genomes[population.tournament(dice)];
+            const other = &population.genomes[population.tournament(random)];
             if (first.walks[0].distance(&other.walks[0]) > 2) return other;
         }
-        return &population.genomes[dice.below(population.count)];
+        return &population.genomes[random.below(population.count)];
     }
 };

@@ -1,10 +1,10 @@
 //! The cube-walk genome. A cube's 27 cells each hold a token; a walk from the corner reads
 //! the cells that it visits as a stack program. A formula is a sum of scaled walks.
 const std = @import("std");
-const program = @import("../expression/program.zig");
-const workshop = @import("workshop.zig");
-const Dice = @import("dice.zig").Dice;
-const Workshop = workshop.Workshop;
+const program = @import("../../expression/program.zig");
+const breeding = @import("../breeding_context.zig");
+const Random = @import("../random.zig").Random;
+const BreedingContext = breeding.BreedingContext;
 const Program = program.Program;
 const Token = program.Token;
 
@@ -26,17 +26,17 @@ pub const Walk = struct {
     turns: usize,
     scale: f64,
 
-    pub fn randomize(walk: *Walk, shop: *Workshop, turns: usize) void {
-        for (&walk.cells) |*cell| cell.* = randomToken(shop);
-        walk.cells[0] = .{ .op = .variable, .index = shop.variable() };
-        for (&walk.moves) |*move| move.* = @intCast(shop.dice.below(move_count));
-        walk.turns = shop.dice.below(turns + 1);
+    pub fn randomize(walk: *Walk, context: *BreedingContext, turns: usize) void {
+        for (&walk.cells) |*cell| cell.* = randomToken(context);
+        walk.cells[0] = .{ .op = .variable, .index = context.variable() };
+        for (&walk.moves) |*move| move.* = @intCast(context.random.below(move_count));
+        walk.turns = context.random.below(turns + 1);
         walk.scale = 1;
     }
 
     /// Appends the walk's program. An operator that lacks operands is passed over, and the
     /// result is whatever ends on top of the stack.
-    pub fn read(walk: *const Walk, out: *Program) workshop.Error!void {
+    pub fn read(walk: *const Walk, out: *Program) breeding.Error!void {
         var visited: Program = .{};
         var cell: usize = 0;
         var height: usize = 0;
@@ -52,10 +52,10 @@ pub const Walk = struct {
     }
 
     /// Lays `tokens` along a path that visits each cell once. The other cells keep their tokens.
-    fn write(walk: *Walk, tokens: []const Token, dice: *Dice) void {
+    fn write(walk: *Walk, tokens: []const Token, random: *Random) void {
         if (!walk.isSelfAvoiding(tokens.len - 1)) {
-            const first_axis = dice.below(3);
-            const direction = dice.below(2);
+            const first_axis = random.below(3);
+            const direction = random.below(2);
             for (walk.moves[0 .. cell_count - 1], 1..) |*move, turn| {
                 const axis = first_axis + @as(usize, @intFromBool(turn % 3 == 0)) + @intFromBool(turn % 9 == 0);
                 move.* = @intCast(axis % 3 * 2 + direction);
@@ -80,22 +80,22 @@ pub const Walk = struct {
     }
 
     /// Changes one cell on the path, one move, or the length.
-    pub fn mutate(walk: *Walk, shop: *Workshop, turns: usize) void {
-        const turn = shop.dice.below(walk.turns + 1);
-        switch (shop.dice.below(4)) {
-            0 => walk.moves[@min(turn, max_turns - 1)] = @intCast(shop.dice.below(move_count)),
-            1 => walk.turns = @min(turns, (walk.turns + shop.dice.below(7)) -| 2),
+    pub fn mutate(walk: *Walk, context: *BreedingContext, turns: usize) void {
+        const turn = context.random.below(walk.turns + 1);
+        switch (context.random.below(4)) {
+            0 => walk.moves[@min(turn, max_turns - 1)] = @intCast(context.random.below(move_count)),
+            1 => walk.turns = @min(turns, (walk.turns + context.random.below(7)) -| 2),
             else => {
                 var cell: usize = 0;
                 for (walk.moves[0..turn]) |move| cell = step(cell, move);
-                walk.cells[cell] = randomToken(shop);
+                walk.cells[cell] = randomToken(context);
             },
         }
     }
 
     /// Uniform crossover: each cell comes from either parent.
-    pub fn cross(walk: *Walk, other: *const Walk, dice: *Dice) void {
-        for (&walk.cells, other.cells) |*cell, theirs| if (dice.chance(0.5)) {
+    pub fn cross(walk: *Walk, other: *const Walk, random: *Random) void {
+        for (&walk.cells, other.cells) |*cell, theirs| if (random.chance(0.5)) {
             cell.* = theirs;
         };
     }
@@ -114,17 +114,17 @@ pub const Walk = struct {
     }
 };
 
-fn randomToken(shop: *Workshop) Token {
-    const dice = &shop.dice;
-    const variable: Token = .{ .op = .variable, .index = shop.variable() };
-    const token: Token = switch (dice.weighted(program.Op, &.{ .{ .variable, 8 }, .{ .constant, 1 }, .{ .add, 7 }, .{ .power, 2 }, .{ .exp, 2 } })) {
+fn randomToken(context: *BreedingContext) Token {
+    const random = &context.random;
+    const variable: Token = .{ .op = .variable, .index = context.variable() };
+    const token: Token = switch (random.weighted(program.Op, &.{ .{ .variable, 8 }, .{ .constant, 1 }, .{ .add, 7 }, .{ .power, 2 }, .{ .exp, 2 } })) {
         .variable => variable,
-        .constant => .{ .op = .constant, .value = dice.sign() * dice.logUniform(0.2, 5) },
-        .add => .{ .op = dice.pick(program.Op, &.{ .add, .add, .sub, .sub, .mul, .mul, .mul, .mul, .div, .div, .div, .pow }) },
-        .power => .{ .op = .power, .value = dice.pick(f64, &.{ 2, 2, 0.5, 3 }) },
-        else => .{ .op = shop.function() catch return variable },
+        .constant => .{ .op = .constant, .value = random.sign() * random.logUniform(0.2, 5) },
+        .add => .{ .op = random.pick(program.Op, &.{ .add, .add, .sub, .sub, .mul, .mul, .mul, .mul, .div, .div, .div, .pow }) },
+        .power => .{ .op = .power, .value = random.pick(f64, &.{ 2, 2, 0.5, 3 }) },
+        else => .{ .op = context.function() catch return variable },
     };
-    return if (shop.operators.allow(token)) token else variable;
+    return if (context.operators.allow(token)) token else variable;
 }
 
 pub const Genome = struct {
@@ -132,7 +132,7 @@ pub const Genome = struct {
     count: usize,
     offset: f64,
 
-    pub fn express(genome: *const Genome, out: *Program) workshop.Error!void {
+    pub fn express(genome: *const Genome, out: *Program) breeding.Error!void {
         out.len = 0;
         if (genome.count == 0) return out.pushValue(.constant, genome.offset);
         for (genome.walks[0..genome.count], 0..) |*walk, i| {
@@ -144,30 +144,30 @@ pub const Genome = struct {
     }
 
     /// Makes the genome express `tokens`, with one walk for each top-level term.
-    pub fn encode(genome: *Genome, tokens: []const Token, turns: usize, dice: *Dice) workshop.Error!void {
+    pub fn encode(genome: *Genome, tokens: []const Token, turns: usize, random: *Random) breeding.Error!void {
         genome.count = 0;
         genome.offset = 0;
-        try genome.addTerms(tokens, 1, @min(turns + 1, cell_count), dice);
+        try genome.addTerms(tokens, 1, @min(turns + 1, cell_count), random);
     }
 
-    fn addTerms(genome: *Genome, tokens: []const Token, scale: f64, longest: usize, dice: *Dice) workshop.Error!void {
+    fn addTerms(genome: *Genome, tokens: []const Token, scale: f64, longest: usize, random: *Random) breeding.Error!void {
         const top = tokens[tokens.len - 1];
         const operands = tokens[0 .. tokens.len - 1];
         switch (top.op) {
             .constant => genome.offset += scale * top.value,
             .shift => {
                 genome.offset += scale * top.value;
-                try genome.addTerms(operands, scale, longest, dice);
+                try genome.addTerms(operands, scale, longest, random);
             },
-            .neg, .scale => try genome.addTerms(operands, scale * if (top.op == .neg) -1 else top.value, longest, dice),
+            .neg, .scale => try genome.addTerms(operands, scale * if (top.op == .neg) -1 else top.value, longest, random),
             .add, .sub => {
                 const middle = program.start(operands, operands.len - 1);
-                try genome.addTerms(operands[0..middle], scale, longest, dice);
-                try genome.addTerms(operands[middle..], if (top.op == .add) scale else -scale, longest, dice);
+                try genome.addTerms(operands[0..middle], scale, longest, random);
+                try genome.addTerms(operands[middle..], if (top.op == .add) scale else -scale, longest, random);
             },
             else => {
                 if (genome.count == max_walks or tokens.len > longest) return error.TooLarge;
-                genome.walks[genome.count].write(tokens, dice);
+                genome.walks[genome.count].write(tokens, random);
                 genome.walks[genome.count].scale = scale;
                 genome.count += 1;
             },
@@ -176,14 +176,14 @@ pub const Genome = struct {
 };
 
 test "any program of up to 27 tokens can be laid on a cube and read back" {
-    var dice = Dice.init(3);
+    var random = Random.init(3);
     var walk: Walk = .{ .cells = @splat(.{ .op = .abs }), .moves = undefined, .turns = 0, .scale = 1 };
     for (0..200) |_| {
-        for (&walk.moves) |*move| move.* = @intCast(dice.below(move_count));
+        for (&walk.moves) |*move| move.* = @intCast(random.below(move_count));
         var tokens: Program = .{};
         try tokens.pushVariable(0);
-        for (0..dice.below(cell_count)) |i| try tokens.pushValue(.shift, @floatFromInt(i));
-        walk.write(tokens.tokens(), &dice);
+        for (0..random.below(cell_count)) |i| try tokens.pushValue(.shift, @floatFromInt(i));
+        walk.write(tokens.tokens(), &random);
         var read: Program = .{};
         try walk.read(&read);
         try std.testing.expectEqualDeep(tokens.tokens(), read.tokens());

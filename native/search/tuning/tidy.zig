@@ -4,16 +4,16 @@
 //! The curvature of the loss predicts the price of each such constraint, with the other
 //! numbers free to compensate. The cheap ones are imposed together, then checked by a refit.
 const std = @import("std");
-const cholesky = @import("../math/cholesky.zig");
-const program = @import("../expression/program.zig");
-const rules = @import("rules.zig");
+const cholesky = @import("../../math/cholesky.zig");
+const program = @import("../../expression/program.zig");
+const rules = @import("../rules.zig");
 const Places = @import("fitter.zig").Places;
-const Rows = @import("rows.zig").Rows;
-const Workshop = @import("workshop.zig").Workshop;
+const Rows = @import("../rows.zig").Rows;
+const BreedingContext = @import("../breeding_context.zig").BreedingContext;
 const Program = program.Program;
 
 /// Accepts a rise of `parsimony` in the log of the loss for each unit of cost saved.
-pub fn tidy(shop: *Workshop, formula: *Program, rows: Rows, initial_loss: f64, parsimony: f64) f64 {
+pub fn tidy(context: *BreedingContext, formula: *Program, rows: Rows, initial_loss: f64, parsimony: f64) f64 {
     var loss = initial_loss;
     var trial: Program = .{};
     var most: usize = cholesky.max_order;
@@ -21,11 +21,11 @@ pub fn tidy(shop: *Workshop, formula: *Program, rows: Rows, initial_loss: f64, p
     for (0..8) |_| {
         trial.set(formula.tokens());
         var plan: Plan = undefined;
-        if (!plan.begin(shop, &trial, rows, banned)) break;
+        if (!plan.begin(context, &trial, rows, banned)) break;
         while (plan.count < most) plan.impose(plan.cheapest(parsimony) orelse break);
         if (plan.count == 0) break;
         plan.write();
-        if (refit(shop, &trial, rows, loss, rules.cost(formula.tokens()), parsimony)) |new_loss| {
+        if (refit(context, &trial, rows, loss, rules.cost(formula.tokens()), parsimony)) |new_loss| {
             formula.set(trial.tokens());
             loss = new_loss;
             banned = .empty;
@@ -39,12 +39,12 @@ pub fn tidy(shop: *Workshop, formula: *Program, rows: Rows, initial_loss: f64, p
 }
 
 /// The new loss, if the trial is worth its saving.
-fn refit(shop: *Workshop, trial: *Program, rows: Rows, loss: f64, cost: usize, parsimony: f64) ?f64 {
-    shop.normalize(trial, .kept) catch return null;
+fn refit(context: *BreedingContext, trial: *Program, rows: Rows, loss: f64, cost: usize, parsimony: f64) ?f64 {
+    context.normalize(trial, .kept) catch return null;
     const new_cost = rules.cost(trial.tokens());
     if (new_cost >= cost) return null;
     const allowed = loss * @exp(parsimony * @as(f64, @floatFromInt(cost - new_cost)));
-    const new_loss = shop.fitter.polish(trial.buffer[0..trial.len], rows, allowed);
+    const new_loss = context.fitter.polish(trial.buffer[0..trial.len], rows, allowed);
     return if (new_loss < allowed) new_loss else null;
 }
 
@@ -65,25 +65,25 @@ const Plan = struct {
     /// For each token, the top of the sum or product that it is a part of.
     families: [Program.capacity]u8,
 
-    fn begin(plan: *Plan, shop: *Workshop, formula: *Program, rows: Rows, banned: std.StaticBitSet(cholesky.max_order)) bool {
+    fn begin(plan: *Plan, context: *BreedingContext, formula: *Program, rows: Rows, banned: std.StaticBitSet(cholesky.max_order)) bool {
         const tokens = formula.tokens();
         plan.formula = formula;
         plan.places = .tunable(tokens);
         plan.settled = banned;
         plan.count = 0;
         if (plan.places.len == 0) return false;
-        plan.loss = shop.fitter.linearize(tokens, rows, plan.places.all());
+        plan.loss = context.fitter.linearize(tokens, rows, plan.places.all());
         var factor: cholesky.Factor = undefined;
-        factor.compute(&shop.fitter.gram, plan.places.len, 1e-13);
+        factor.compute(&context.fitter.gram, plan.places.len, 1e-13);
         factor.invert(&plan.covariance);
         for (plan.places.all(), 0..) |place, k| {
             plan.values[k] = tokens[place].value;
-            plan.curvature[k] = shop.fitter.gram[k][k];
+            plan.curvature[k] = context.fitter.gram[k][k];
         }
         var i = tokens.len - 1;
         plan.families[i] = @intCast(i);
         while (i > 0) : (i -= 1) if (tokens[i].op.arity() > 0) {
-            for ([_]usize{ i - 1, shop.fitter.tape.lefts[i] }) |child| {
+            for ([_]usize{ i - 1, context.fitter.tape.lefts[i] }) |child| {
                 plan.families[child] = if (family(tokens[child]) == family(tokens[i])) plan.families[i] else @intCast(child);
             }
         };

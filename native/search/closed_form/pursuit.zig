@@ -1,11 +1,11 @@
 //! Orthogonal matching pursuit on the probe rows: a least-squares fit that grows a column
-//! at a time, and can rank a whole library by what each entry would add.
+//! at a time, and can rank a whole dictionary by what each entry would add.
 const std = @import("std");
-const simd = @import("../math/simd.zig");
-const cholesky = @import("../math/cholesky.zig");
-const libraries = @import("library.zig");
-const flat = @import("rows.zig").flat;
-const Column = libraries.Column;
+const simd = @import("../../math/simd.zig");
+const cholesky = @import("../../math/cholesky.zig");
+const dictionaries = @import("dictionary.zig");
+const flat = @import("../rows.zig").flat;
+const Column = dictionaries.Column;
 const V = simd.Vector(f64);
 
 pub const capacity = cholesky.max_order;
@@ -85,14 +85,14 @@ pub const Pursuit = struct {
         return result;
     }
 
-    const Narrow = [libraries.max_rows]f32;
+    const Narrow = [dictionaries.max_rows]f32;
     /// Columns that one sweep of a stripe projects on, as many as the registers allow.
     const sweep = 4;
 
-    /// The best few of the library's first `reach` entries, each taken times `multiplier`.
+    /// The best few of the dictionary's first `reach` entries, each taken times `multiplier`.
     /// Entries are centred, so `multiplier` itself should already be a column.
-    pub fn rank(pursuit: *Pursuit, library: libraries.Library, reach: usize, multiplier: *Column, best: []Match) void {
-        const count = library.row_count;
+    pub fn rank(pursuit: *Pursuit, dictionary: dictionaries.Dictionary, reach: usize, multiplier: *Column, best: []Match) void {
+        const count = dictionary.row_count;
         const factors = flat(multiplier)[0..count];
         const unit = 1 / @sqrt(simd.dot(f64, pursuit.vectors(multiplier), pursuit.vectors(multiplier)));
         var directions: [capacity + sweep + 1]Narrow = undefined;
@@ -108,11 +108,11 @@ pub const Pursuit = struct {
             for (direction[0..count], source[0..count], factors) |*out, value, factor| out.* = narrow(value * factor * scale);
         }
         @memset(best, .{ .entry = 0, .remainder = std.math.inf(f32) });
-        for (0..@divCeil(@min(reach, library.count), libraries.stripe_entries)) |s| {
-            const remainders = sweepStripe(library.values[s * count ..][0..count], &weights, &directions, pursuit.count + 1);
-            for (remainders, s * libraries.stripe_entries..) |remainder, entry| {
-                var match: Match = .{ .entry = entry, .remainder = remainder * library.penalties[entry] };
-                if (!(match.remainder < best[best.len - 1].remainder) or entry >= library.count) continue;
+        for (0..@divCeil(@min(reach, dictionary.count), dictionaries.stripe_entries)) |s| {
+            const remainders = sweepStripe(dictionary.values[s * count ..][0..count], &weights, &directions, pursuit.count + 1);
+            for (remainders, s * dictionaries.stripe_entries..) |remainder, entry| {
+                var match: Match = .{ .entry = entry, .remainder = remainder * dictionary.penalties[entry] };
+                if (!(match.remainder < best[best.len - 1].remainder) or entry >= dictionary.count) continue;
                 for (best) |*held| if (match.remainder < held.remainder) std.mem.swap(Match, held, &match);
             }
         }
@@ -123,15 +123,15 @@ pub const Pursuit = struct {
         return if (@abs(value) < 1e-20) 0 else @floatCast(value);
     }
 
-    fn sweepStripe(stripes: []const libraries.Stripe, weights: *const Narrow, directions: []const Narrow, used: usize) [libraries.stripe_entries]f32 {
+    fn sweepStripe(stripes: []const dictionaries.Stripe, weights: *const Narrow, directions: []const Narrow, used: usize) [dictionaries.stripe_entries]f32 {
         const W = simd.Vector(f32);
-        const zero: libraries.Stripe = @splat(@splat(0));
+        const zero: dictionaries.Stripe = @splat(@splat(0));
         var norms = zero;
         var along_residual = zero;
         var explained = zero;
         var first: usize = 0;
         while (first < used) : (first += sweep) {
-            var sums: [sweep]libraries.Stripe = @splat(zero);
+            var sums: [sweep]dictionaries.Stripe = @splat(zero);
             switch (first == 0) {
                 inline else => |is_first| for (stripes, 0..) |*stripe, row| inline for (0..zero.len) |v| {
                     if (is_first) norms[v] = simd.fma(stripe[v] * stripe[v], simd.splat(W, weights[row]), norms[v]);
@@ -143,12 +143,12 @@ pub const Pursuit = struct {
                 total.* = simd.fma(part, part, total.*);
             };
         }
-        var result: libraries.Stripe = undefined;
+        var result: dictionaries.Stripe = undefined;
         inline for (&result, norms, explained, along_residual) |*out, norm, known, along| {
             // The margin keeps rounding error from favouring entries that are almost spanned.
             const remainder = simd.splat(W, 1) - along * along / (norm * simd.splat(W, 1.000002) - known);
             out.* = simd.select(norm * simd.splat(W, 0.999998) > known, @max(remainder, simd.splat(W, 1e-6)), simd.splat(W, std.math.inf(f32)));
         }
-        return @as(*const [libraries.stripe_entries]f32, @ptrCast(&result)).*;
+        return @as(*const [dictionaries.stripe_entries]f32, @ptrCast(&result)).*;
     }
 };

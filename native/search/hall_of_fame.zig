@@ -5,20 +5,20 @@ const rules = @import("rules.zig");
 
 pub const capacity = 160;
 
-pub const Hall = struct {
+pub const HallOfFame = struct {
     losses: [capacity]f64,
     formulas: [capacity]program.Program,
 
-    pub fn clear(hall: *Hall) void {
+    pub fn clear(hall: *HallOfFame) void {
         hall.losses = @splat(std.math.inf(f64));
     }
 
     /// The lowest loss among formulas that cost no more than `cost`.
-    pub fn record(hall: *const Hall, cost: usize) f64 {
+    pub fn record(hall: *const HallOfFame, cost: usize) f64 {
         return std.mem.min(f64, hall.losses[0..@min(cost + 1, capacity)]);
     }
 
-    pub fn offer(hall: *Hall, tokens: []const program.Token, loss: f64) void {
+    pub fn offer(hall: *HallOfFame, tokens: []const program.Token, loss: f64) void {
         const cost = @min(rules.cost(tokens), capacity - 1);
         if (!(loss < hall.record(cost))) return;
         hall.losses[cost] = loss;
@@ -26,7 +26,7 @@ pub const Hall = struct {
     }
 
     /// Writes the formulas that beat all cheaper ones, cheapest first, as far as `out` has room.
-    pub fn write(hall: *const Hall, out: *program.List, losses: [*]f64, costs: [*]u32) void {
+    pub fn write(hall: *const HallOfFame, out: *program.List, losses: [*]f64, costs: [*]u32) void {
         const room = out.count;
         var end: usize = 0;
         out.count = 0;

@@ -1,11 +1,11 @@
 //! Least squares on a program's numbers: Levenberg-Marquardt with exact derivatives. The
 //! numbers that enter linearly are solved for outright at each step (variable projection).
 const std = @import("std");
-const simd = @import("../math/simd.zig");
-const cholesky = @import("../math/cholesky.zig");
-const program = @import("../expression/program.zig");
-const tapes = @import("../expression/tape.zig");
-const Rows = @import("rows.zig").Rows;
+const simd = @import("../../math/simd.zig");
+const cholesky = @import("../../math/cholesky.zig");
+const program = @import("../../expression/program.zig");
+const tapes = @import("../../expression/tape.zig");
+const Rows = @import("../rows.zig").Rows;
 const Token = program.Token;
 const Batch = tapes.Batch;
 

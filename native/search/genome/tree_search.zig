@@ -1,10 +1,10 @@
 //! Monte Carlo tree search (UCT) for a better path through one walk's cube.
 const std = @import("std");
 const genomes = @import("genome.zig");
-const guides = @import("guide.zig");
-const workshop = @import("workshop.zig");
-const Column = @import("library.zig").Column;
-const Program = @import("../expression/program.zig").Program;
+const sparse_fitting = @import("../closed_form/sparse_fitter.zig");
+const breeding = @import("../breeding_context.zig");
+const Column = @import("../closed_form/dictionary.zig").Column;
+const Program = @import("../../expression/program.zig").Program;
 
 const playouts = 40;
 
@@ -16,21 +16,21 @@ const Node = struct {
 };
 
 /// Keeps a random prefix of walk `index`, and finds the rest that best completes the other walks.
-pub fn refine(shop: *workshop.Workshop, guide: *guides.Guide, genome: *genomes.Genome, index: usize, max_turns: usize) workshop.Error!void {
-    const batches = shop.probe.targets.len;
+pub fn refine(context: *breeding.BreedingContext, sparse: *sparse_fitting.SparseFitter, genome: *genomes.Genome, index: usize, max_turns: usize) breeding.Error!void {
+    const batches = context.probe.targets.len;
     var factors: Column = undefined;
     var target: Column = undefined;
-    @memcpy(factors[0..batches], shop.probe.factors);
-    for (0..batches) |b| for (&target[b], shop.probe.targets[b], factors[b]) |*out, value, factor| {
+    @memcpy(factors[0..batches], context.probe.factors);
+    for (0..batches) |b| for (&target[b], context.probe.targets[b], factors[b]) |*out, value, factor| {
         out.* = value * factor;
     };
-    guide.pursuit.begin(&target, batches);
-    guide.pursuit.add(&factors, null);
-    for (genome.walks[0..genome.count], 0..) |*other, i| if (i != index) try include(shop, guide, other, &factors);
-    const baseline = guide.pursuit.loss();
+    sparse.pursuit.begin(&target, batches);
+    sparse.pursuit.add(&factors, null);
+    for (genome.walks[0..genome.count], 0..) |*other, i| if (i != index) try include(context, sparse, other, &factors);
+    const baseline = sparse.pursuit.loss();
 
     var trial = genome.walks[index];
-    const prefix = shop.dice.below(trial.turns + 1);
+    const prefix = context.random.below(trial.turns + 1);
     var nodes: [playouts + 1]Node = @splat(.{});
     var best: f64 = 0;
     for (1..playouts + 1) |fresh| {
@@ -39,17 +39,17 @@ pub fn refine(shop: *workshop.Workshop, guide: *guides.Guide, genome: *genomes.G
         var depth: usize = 0;
         while (prefix + depth < max_turns and trail[depth] != fresh) : (depth += 1) {
             const node = &nodes[trail[depth]];
-            const move = choose(&nodes, node, shop.dice.below(genomes.move_count));
+            const move = choose(&nodes, node, context.random.below(genomes.move_count));
             if (node.children[move] == 0) node.children[move] = @intCast(fresh);
             trial.moves[prefix + depth] = move;
             trail[depth + 1] = node.children[move];
         }
-        trial.turns = @min(max_turns, prefix + depth + shop.dice.below(6));
-        for (trial.moves[prefix + depth .. trial.turns]) |*move| move.* = @intCast(shop.dice.below(genomes.move_count));
+        trial.turns = @min(max_turns, prefix + depth + context.random.below(6));
+        for (trial.moves[prefix + depth .. trial.turns]) |*move| move.* = @intCast(context.random.below(genomes.move_count));
 
-        include(shop, guide, &trial, &factors) catch continue;
-        const reward = @max(1 - guide.pursuit.loss() / baseline, 0);
-        guide.pursuit.undo();
+        include(context, sparse, &trial, &factors) catch continue;
+        const reward = @max(1 - sparse.pursuit.loss() / baseline, 0);
+        sparse.pursuit.undo();
         if (reward > best) best, genome.walks[index] = .{ reward, trial };
         for (trail[0 .. depth + 1]) |visited| {
             nodes[visited].visits += 1;
@@ -58,10 +58,10 @@ pub fn refine(shop: *workshop.Workshop, guide: *guides.Guide, genome: *genomes.G
     }
 }
 
-fn include(shop: *workshop.Workshop, guide: *guides.Guide, walk: *const genomes.Walk, factors: *Column) workshop.Error!void {
+fn include(context: *breeding.BreedingContext, sparse: *sparse_fitting.SparseFitter, walk: *const genomes.Walk, factors: *Column) breeding.Error!void {
     var tokens: Program = .{};
     try walk.read(&tokens);
-    guide.include(shop, guide.terms, tokens.tokens(), factors);
+    sparse.include(context, sparse.terms, tokens.tokens(), factors);
 }
 
 /// An untried move if there is one, else the one with the highest upper confidence bound.

@@ -1,13 +1,13 @@
-//! What every operator of the search works with.
+//! What breeding an offspring draws on: random numbers, the probe rows, what is allowed, and scratch space.
 const std = @import("std");
 const algebra = @import("../expression/algebra.zig");
 const emit = @import("../expression/emit.zig");
 const factorize = @import("../expression/factorize.zig").factorize;
 const program = @import("../expression/program.zig");
 const rules = @import("rules.zig");
-const Dice = @import("dice.zig").Dice;
-const Fitter = @import("fitter.zig").Fitter;
-const Part = @import("parts.zig").Part;
+const Random = @import("random.zig").Random;
+const Fitter = @import("tuning/fitter.zig").Fitter;
+const Part = @import("variation/parts.zig").Part;
 const Rows = @import("rows.zig").Rows;
 const Profile = @import("rows.zig").Profile;
 
@@ -16,8 +16,8 @@ pub const Error = algebra.Error || error{NotApplicable};
 
 pub const Arrangement = enum { kept, expanded, factorized };
 
-pub const Workshop = struct {
-    dice: Dice,
+pub const BreedingContext = struct {
+    random: Random,
     fitter: Fitter,
     operators: rules.Operators,
     /// The few rows on which candidates compete.
@@ -29,31 +29,31 @@ pub const Workshop = struct {
     parts: []const Part,
     scratch: [1 << 17]u8,
 
-    pub fn variable(shop: *Workshop) u32 {
-        return shop.dice.pick(u32, shop.variables);
+    pub fn variable(context: *BreedingContext) u32 {
+        return context.random.pick(u32, context.variables);
     }
 
     /// One of the allowed functions.
-    pub fn function(shop: *Workshop) Error!program.Op {
+    pub fn function(context: *BreedingContext) Error!program.Op {
         for (0..8) |_| {
-            const op = shop.dice.weighted(program.Op, &.{
+            const op = context.random.weighted(program.Op, &.{
                 .{ .sin, 10 }, .{ .cos, 10 }, .{ .exp, 10 }, .{ .log, 7 }, .{ .tanh, 4 },
                 .{ .atan, 2 }, .{ .asin, 1 }, .{ .acos, 1 }, .{ .abs, 2 },
             });
-            if (shop.operators.allow(.{ .op = op })) return op;
+            if (context.operators.allow(.{ .op = op })) return op;
         }
         return error.NotApplicable;
     }
 
     /// The profile of the subexpression that ends at `end`.
-    pub fn profile(shop: *Workshop, tokens: []const program.Token, end: usize) Profile {
-        return .of(shop.fitter.tape.forward(tokens[program.start(tokens, end) .. end + 1], shop.probe.columns(0)));
+    pub fn profile(context: *BreedingContext, tokens: []const program.Token, end: usize) Profile {
+        return .of(context.fitter.tape.forward(tokens[program.start(tokens, end) .. end + 1], context.probe.columns(0)));
     }
 
     /// Rewrites `formula` in normal form.
-    pub fn normalize(shop: *Workshop, formula: *program.Program, arrangement: Arrangement) Error!void {
-        var arena = std.heap.FixedBufferAllocator.init(&shop.scratch);
-        const rewriter: algebra.Algebra = .{ .arena = arena.allocator(), .positive = shop.positive, .expands = arrangement == .expanded };
+    pub fn normalize(context: *BreedingContext, formula: *program.Program, arrangement: Arrangement) Error!void {
+        var arena = std.heap.FixedBufferAllocator.init(&context.scratch);
+        const rewriter: algebra.Algebra = .{ .arena = arena.allocator(), .positive = context.positive, .expands = arrangement == .expanded };
         var sum = try rewriter.read(formula.tokens());
         if (arrangement == .factorized) sum = try factorize(rewriter, sum);
         formula.len = 0;

@@ -1,8 +1,8 @@
 //! Pieces of the formulas found so far, for new expressions to build on. Laws often repeat
 //! a subexpression, and approximations usually hold it long before the law is found.
 const std = @import("std");
-const program = @import("../expression/program.zig");
-const rules = @import("rules.zig");
+const program = @import("../../expression/program.zig");
+const rules = @import("../rules.zig");
 
 pub const Part = []const program.Token;
 

@@ -1,13 +1,13 @@
 //! What a subexpression would have to equal for its formula to fit the data exactly.
 const std = @import("std");
-const simd = @import("../math/simd.zig");
-const elementary = @import("../math/elementary.zig");
-const operators = @import("../expression/operators.zig");
-const program = @import("../expression/program.zig");
-const workshop = @import("workshop.zig");
-const flat = @import("rows.zig").flat;
-const Batch = @import("../expression/tape.zig").Batch;
-const Column = @import("library.zig").Column;
+const simd = @import("../../math/simd.zig");
+const elementary = @import("../../math/elementary.zig");
+const operators = @import("../../expression/operators.zig");
+const program = @import("../../expression/program.zig");
+const breeding = @import("../breeding_context.zig");
+const flat = @import("../rows.zig").flat;
+const Batch = @import("../../expression/tape.zig").Batch;
+const Column = @import("dictionary.zig").Column;
 const V = simd.Vector(f64);
 
 pub const Desire = struct {
@@ -16,13 +16,13 @@ pub const Desire = struct {
     factors: Column,
     batches: usize,
 
-    pub fn at(desire: *Desire, shop: *workshop.Workshop, tokens: []const program.Token, site: usize) workshop.Error!void {
-        const tape = &shop.fitter.tape;
-        desire.batches = shop.probe.targets.len;
+    pub fn at(desire: *Desire, context: *breeding.BreedingContext, tokens: []const program.Token, site: usize) breeding.Error!void {
+        const tape = &context.fitter.tape;
+        desire.batches = context.probe.targets.len;
         for (0..desire.batches) |b| {
-            desire.values[b] = shop.probe.targets[b];
-            desire.factors[b] = shop.probe.factors[b];
-            _ = tape.forward(tokens, shop.probe.columns(b));
+            desire.values[b] = context.probe.targets[b];
+            desire.factors[b] = context.probe.factors[b];
+            _ = tape.forward(tokens, context.probe.columns(b));
             var node = tokens.len - 1;
             while (node != site) {
                 const is_right = site > tape.lefts[node];
@@ -34,13 +34,13 @@ pub const Desire = struct {
     }
 
     /// Becomes the desire of the operand of the unary `token`.
-    pub fn through(desire: *Desire, token: program.Token) workshop.Error!void {
+    pub fn through(desire: *Desire, token: program.Token) breeding.Error!void {
         const positive: Batch = @splat(@splat(1));
         for (0..desire.batches) |b| try undo(token, false, &positive, &positive, &desire.values[b], &desire.factors[b]);
     }
 
     /// Drops the rows that have no answer, and keeps any one row from deciding the fit.
-    pub fn settle(desire: *Desire) workshop.Error!void {
+    pub fn settle(desire: *Desire) breeding.Error!void {
         const values = flat(desire.values[0..desire.batches]);
         const factors = flat(desire.factors[0..desire.batches]);
         var lost: usize = 0;
@@ -56,7 +56,7 @@ pub const Desire = struct {
 };
 
 /// Where an inverse has two branches, it takes the one on which the operand is now.
-fn undo(token: program.Token, is_right: bool, operand: *const Batch, sibling: *const Batch, values: *Batch, factors: *Batch) workshop.Error!void {
+fn undo(token: program.Token, is_right: bool, operand: *const Batch, sibling: *const Batch, values: *Batch, factors: *Batch) breeding.Error!void {
     const one: V = @splat(1);
     const zero: V = @splat(0);
     const number: V = @splat(token.value);
