@@ -10,22 +10,18 @@ typedef enum { BR_OK, BR_INVALID_ARGUMENT, BR_INVALID_PROGRAM, BR_OUT_OF_MEMORY 
 
 typedef enum { BR_BASELINE, BR_AVX2, BR_AVX512 } br_level;
 
-typedef enum {
-    BR_CONSTANT, BR_VARIABLE, BR_ADD, BR_SUB, BR_MUL, BR_DIV, BR_POW, BR_SCALE, BR_SHIFT, BR_POWER,
-    BR_NEG, BR_ABS, BR_EXP, BR_LOG, BR_SIN, BR_COS, BR_TANH, BR_ASIN, BR_ACOS, BR_ATAN
-} br_op;
-
 typedef enum { BR_FORWARD, BR_BACKWARD, BR_EXHAUSTIVE } br_strategy;
 
 /* Doubles, unless a function says otherwise. Strides count elements. A vector is one column. */
 typedef struct { void *data; size_t rows; size_t columns; size_t row_stride; size_t column_stride; } br_matrix;
 
-typedef struct { br_op op; uint32_t index; double value; } br_token;
+/* op is a position in the catalog's operators. */
+typedef struct { uint32_t op; uint32_t index; double value; } br_token;
 
 /* Postfix programs, end to end: program i stops before token ends[i]. */
 typedef struct { br_token *tokens; size_t *ends; size_t count; size_t capacity; } br_programs;
 
-/* The two masks have one bit for each field of their types in search/rules.zig. */
+/* The two masks have one bit for each of the catalog's choices, and of its techniques. */
 typedef struct {
     uint64_t seed;
     double loss_floor;
@@ -33,7 +29,7 @@ typedef struct {
     uint32_t turns;
     uint32_t max_size;
     uint32_t library_size;
-    uint32_t operators;
+    uint64_t operators;
     uint32_t techniques;
 } br_settings;
 
@@ -44,6 +40,9 @@ typedef struct br_island br_island;
 
 /* The fastest build that this processor runs. Ask the baseline build. */
 br_level br_best_level(void);
+
+/* The operators, the techniques and the limits, as constant JSON text. catalog.zig gives its fields. */
+const char *br_catalog(void);
 
 /* Each column's minimum and maximum, as the two rows of out. NaN in gives NaN out. */
 br_status br_ranges(br_matrix *x, br_matrix *out);
@@ -75,7 +74,7 @@ br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_
 /* Adds the Gram matrix of [programs | y] times the upper triangle whitener to the lower triangle of
  * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is
  * raised to each column's largest weighted magnitude. A value that is not finite, or beyond 1e140, counts
- * as 0 and makes its peak infinite. At most 503 programs. */
+ * as 0 and makes its peak infinite. The catalog limits the number of programs. */
 br_status br_library_grams(br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams, br_matrix *peaks);
 
 /* The subset of columns that minimises log(residual sum + floor) + penalties[size], as far as the strategy
@@ -83,7 +82,7 @@ br_status br_library_grams(br_programs *programs, br_table *table, br_matrix *bu
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
 br_status br_select(br_matrix *columns, br_matrix *target, br_matrix *penalties, double floor, size_t fixed, br_strategy strategy, br_matrix *chosen, br_matrix *coefficients, size_t *count);
 
-/* An island copies its inputs. Candidates compete on probe (at most 256 rows), and the best are
+/* An island copies its inputs. Candidates compete on probe (a few rows: see the catalog), and the best are
  * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.
  * Known formulas start the hall of fame, and new ones reuse their parts.
  * One thread at a time may use an island. */

@@ -1,6 +1,7 @@
 //! Calls the C ABI with wrong shapes, broken programs and wild numbers. With safety checks
 //! on, anything that could corrupt memory in a release build stops the test.
 const std = @import("std");
+const operators = @import("operators/operators.zig");
 const root = @import("root.zig");
 const program = @import("expression/program.zig");
 const handles = @import("search/handle.zig");
@@ -43,14 +44,15 @@ const Fuzzer = struct {
             var height: usize = 0;
             var left = random.below(if (random.chance(0.1)) 130 else 12);
             while (left > 0 or height != 1) : (left -|= 1) {
-                const op: program.Op = @fromBackingInt(@intCast(if (left == 0 and height > 1) 2 + random.below(5) else if (random.chance(0.3)) 1 else random.below(20)));
-                if (op.arity() > height) continue;
-                height = height + 1 - op.arity();
+                const op: program.Op = if (random.chance(0.3)) .variable else random.pick(program.Op, operators.all);
+                const arity = operators.get(op, "arity");
+                if (arity > height or (left == 0 and height > 1 and arity < 2)) continue;
+                height = height + 1 - arity;
                 tokens.append(fuzzer.arena, .{ .op = op, .index = @intCast(random.below(columns)), .value = fuzzer.number() }) catch unreachable;
             }
             end.* = if (random.chance(0.005)) random.below(1000) else tokens.items.len;
         }
-        if (count > 0 and random.chance(0.05)) tokens.items[random.below(tokens.items.len)] = .{ .op = @fromBackingInt(@intCast(random.below(30))), .index = @intCast(random.below(1 << 30)) };
+        if (count > 0 and random.chance(0.05)) tokens.items[random.below(tokens.items.len)] = .{ .op = @fromBackingInt(@intCast(random.below(operators.all.len + 10))), .index = @intCast(random.below(1 << 30)) };
         const list = fuzzer.arena.create(program.List) catch unreachable;
         list.* = .{ .tokens = tokens.items.ptr, .ends = ends.ptr, .count = count, .capacity = tokens.items.len };
         return list;
@@ -96,7 +98,7 @@ const Fuzzer = struct {
             .turns = @intCast(random.below(66)),
             .max_size = @intCast(random.below(300)),
             .library_size = @intCast(random.below(100)),
-            .operators = @bitCast(@as(u32, @truncate(random.generator.next() | random.generator.next()))),
+            .operators = @bitCast(random.generator.next() | random.generator.next()),
             .techniques = @bitCast(@as(u32, @truncate(random.generator.next() | random.generator.next()))),
         };
         var handle: ?*handles.Handle = null;

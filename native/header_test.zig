@@ -8,9 +8,14 @@ const Matrix = @import("matrix.zig").Matrix;
 const header = @embedFile("blackrubby.h");
 
 const named = .{
-    .{ root.Status, "br_status" },                             .{ @import("cpu.zig").Level, "br_level" }, .{ program.Op, "br_op" },
-    .{ program.Token, "br_token" },                            .{ program.List, "br_programs" },          .{ Matrix(f64), "br_matrix" },
-    .{ @import("sparse/select.zig").Strategy, "br_strategy" }, .{ handles.Settings, "br_settings" },      .{ handles.Table, "br_table" },
+    .{ root.Status, "br_status" },
+    .{ @import("cpu.zig").Level, "br_level" },
+    .{ program.Token, "br_token" },
+    .{ program.List, "br_programs" },
+    .{ Matrix(f64), "br_matrix" },
+    .{ @import("sparse/select.zig").Strategy, "br_strategy" },
+    .{ handles.Settings, "br_settings" },
+    .{ handles.Table, "br_table" },
 };
 
 fn cName(comptime T: type) []const u8 {
@@ -18,6 +23,8 @@ fn cName(comptime T: type) []const u8 {
     if (T == Matrix(f32) or T == Matrix(u32) or T == Matrix(u64)) return "br_matrix";
     if (T == handles.Handle) return "br_island";
     if (T == @FieldType(Matrix(f64), "data")) return "void*";
+    if (T == program.Op) return cName(@typeInfo(T).@"enum".tag_type);
+    if (T == [*:0]const u8) return "constchar*";
     if (T == usize) return "size_t";
     return switch (@typeInfo(T)) {
         .float => "double",

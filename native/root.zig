@@ -6,6 +6,7 @@ const evaluation = @import("expression/evaluate.zig");
 const program = @import("expression/program.zig");
 const tapes = @import("expression/tape.zig");
 const features = @import("fourier/features.zig");
+const program_grams = @import("gram/program_grams.zig");
 const handles = @import("search/handle.zig");
 const sparse = @import("sparse/select.zig");
 const matrices = @import("matrix.zig");
@@ -43,6 +44,10 @@ fn weightsFor(weights: ?*const Doubles, rows: usize) matrices.Error!?Doubles {
 
 pub export fn br_best_level() cpu.Level {
     return cpu.best();
+}
+
+pub export fn br_catalog() [*:0]const u8 {
+    return @import("catalog.zig").json;
 }
 
 pub export fn br_ranges(x: ?*const Doubles, out: ?*const Doubles) Status {
@@ -148,9 +153,9 @@ fn libraryGrams(arena: Allocator, programs: ?*const program.List, table: ?*const
     const list = (try given(programs)).*;
     const x = try Doubles.checked((try given(table)).x);
     const stacked = (try Doubles.checked(grams)).rows;
-    if (list.count >= @import("gram/panel.zig").max_rows or stacked == 0 or stacked % (list.count + 1) != 0) return error.InvalidArgument;
+    if (list.count > program_grams.max_programs or stacked == 0 or stacked % (list.count + 1) != 0) return error.InvalidArgument;
     const width = list.count + 1;
-    try @import("gram/program_grams.zig").accumulate(arena, .{
+    try program_grams.accumulate(arena, .{
         .programs = list,
         .x = x,
         .y = try .shaped(table.?.y, x.rows, 1),

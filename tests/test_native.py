@@ -70,7 +70,7 @@ def test_derivatives_match_differences(rng):
         x
     )
     expected = np.column_stack([values[:, 0], (values[:, 1:] - values[:, :1]) / 1e-7])
-    np.testing.assert_allclose(Programs.pack([program(0.7, 1.3)]).differentiate(x, 2), expected, atol=1e-6)
+    np.testing.assert_allclose(Programs.pack([program(0.7, 1.3)]).differentiate(x), expected, atol=1e-6)
 
 
 def test_hashes_are_distinct_and_even():

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..native import Program
+from ..native.operators import TABLE
 from .numbers import name_of
 from .tree import FUNCTIONS, fold
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
-_NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 
 
 class _Text(NamedTuple):
@@ -80,8 +80,8 @@ class _Printer:
             return _Text(a.factor(), _PRODUCT, (*a.below, divisor), a.negative != b.negative)
         if op == "pow":
             return self._power(a, b)
-        name = _NUMPY_NAMES.get(op, op) if self.prefix else op
-        return _Text(f"{self.prefix}{name}({a.signed()})")
+        name = TABLE[op].numpy if self.prefix else TABLE[op].text
+        return _Text(f"{name}({', '.join(operand.signed() for operand in (a, b)[: TABLE[op].arity])})")
 
     def _power(self, base: _Text, exponent: _Text) -> _Text:
         if exponent.negative and exponent.above.replace(".", "").isdigit():
@@ -89,7 +89,7 @@ class _Printer:
         if exponent.signed() == "1":
             return base
         if exponent.signed() == "1/2":
-            return self.apply("sqrt", base)
+            return _Text(f"{self.prefix}sqrt({base.signed()})")
         return _Text(f"{base.signed(_ATOM)}**{exponent.signed(_ATOM)}", _POWER)
 
     def write(self, program: Program, names: Sequence[str]) -> str:
@@ -120,11 +120,13 @@ def shape_of(program: Program, names: Sequence[str]) -> str:
 
 
 def to_python(program: Program, names: Sequence[str]) -> str:
-    taken = {"np", "__debug__", *names}
+    needs_scipy = any("scipy." in TABLE[token.op].numpy for token in program)
+    reserved = {"np", "__debug__", "scipy"} if needs_scipy else {"np", "__debug__"}
+    taken = {*reserved, *names}
     arguments, notes = [], []
     for name in names:
         argument = name
-        if not _is_plain(name) or name in ("np", "__debug__"):
+        if not _is_plain(name) or name in reserved:
             argument = re.sub(r"^(?=\d|$)|\W", "_", name, flags=re.ASCII)
             while argument in taken or keyword.iskeyword(argument):
                 argument += "_"
@@ -139,4 +141,5 @@ def to_python(program: Program, names: Sequence[str]) -> str:
     if not used:
         body = f"np.full(np.shape({arguments[0]}), {body}, dtype=np.float64)"
     lines = [f"def formula({', '.join(arguments)}):\n", *notes, *conversions, f"    return {body}\n"]
-    return "import numpy as np\n\n\n" + "".join(lines)
+    imports = "import numpy as np\n" + ("import scipy.special\n" if needs_scipy else "")
+    return imports + "\n\n" + "".join(lines)

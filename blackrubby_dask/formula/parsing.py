@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..native import Program, Token
+from ..native.operators import TABLE
 from .formula import Formula
-from .tree import FUNCTIONS
+from .tree import FUNCTIONS, NAMED_POWERS
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 200
@@ -17,11 +18,11 @@ MAX_DEPTH = 200
 _BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 _CONSTANTS = {"pi": math.pi, "E": math.e, "e": math.e}
 _CALLS = {
-    **{name: Token(name) for name in FUNCTIONS},
-    **{"arcsin": Token("asin"), "arccos": Token("acos"), "arctan": Token("atan"), "ln": Token("log")},
-    **{"Abs": Token("abs"), "sqrt": Token("power", value=0.5)},
-    **{"square": Token("power", value=2.0), "cube": Token("power", value=3.0)},
-}
+    spelling: Token(name)
+    for name in FUNCTIONS
+    for spelling in (name, TABLE[name].sympy, *TABLE[name].aliases)
+    if spelling.isidentifier()
+} | {name: Token("power", value=exponent) for name, exponent in NAMED_POWERS.items()}
 
 
 def parse(source: Any, names: Sequence[str]) -> Formula:
@@ -45,11 +46,14 @@ def _variable(name: str, columns: Mapping[str, int]) -> Program:
 
 
 def _call(name: str, arguments: Sequence[Program]) -> Program:
-    if name not in _CALLS or len(arguments) != 1:
+    if name not in _CALLS:
+        raise ValueError(f"The formula calls {name!r}; the functions are {sorted(_CALLS)}.")
+    function = _CALLS[name]
+    if len(arguments) != function.arity:
         raise ValueError(
-            f"The formula calls {name!r}; the functions, of one argument each, are {sorted(_CALLS)}."
+            f"The formula calls {name!r} with {len(arguments)} arguments; it takes {function.arity}."
         )
-    return (*arguments[0], _CALLS[name])
+    return (*(token for argument in arguments for token in argument), function)
 
 
 def _combine(op: str, left: Program, right: Program) -> Program:

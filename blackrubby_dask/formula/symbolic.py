@@ -8,8 +8,9 @@ from typing import Any
 import sympy
 
 from ..native import Program
+from ..native.operators import TABLE
 from .numbers import name_of
-from .tree import fold
+from .tree import FUNCTIONS, fold
 
 _OPERATIONS = {
     "add": operator.add,
@@ -18,7 +19,7 @@ _OPERATIONS = {
     "div": operator.truediv,
     "pow": operator.pow,
     "neg": operator.neg,
-    "abs": sympy.Abs,
+    **{name: sympy.sympify(TABLE[name].sympy) for name in FUNCTIONS},
 }
 # Letters aside, a name is set symbol by symbol in maths mode, which LaTeX, MathJax and Matplotlib share.
 _LATEX_SYMBOLS = {
@@ -47,7 +48,7 @@ def to_sympy(program: Program, names: Sequence[str], digits: int | None = None) 
         return sympy.Float(repr(value), 17) if digits is None else sympy.Float(value, digits)
 
     def apply(op: str, *operands: Any) -> Any:
-        return (_OPERATIONS.get(op) or getattr(sympy, op))(*operands)
+        return _OPERATIONS[op](*operands)
 
     return fold(program, lambda column: sympy.Symbol(names[column]), number, apply)
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..native import Program
+from ..native import Program, operators
 
 T = TypeVar("T")
 
-FUNCTIONS = ("abs", "exp", "log", "sin", "cos", "tanh", "asin", "acos", "atan")
+FUNCTIONS = operators.FUNCTIONS
+NAMED_POWERS = operators.TABLE["power"].shorthands
 _WITH_NUMBER = {"scale": "mul", "shift": "add", "power": "pow"}
 
 
@@ -34,7 +35,8 @@ def fold(
 def size_of(program: Program) -> int:
     """The number of operators, variables and constants. A square, cube or root is one operator."""
     numbers = [token for token in program if token.op in _WITH_NUMBER]
-    return len(program) + sum(token.op != "power" or token.value not in (0.5, 2, 3) for token in numbers)
+    named = NAMED_POWERS.values()
+    return len(program) + sum(token.op != "power" or token.value not in named for token in numbers)
 
 
 def terms_of(program: Program, factor: float = 1.0) -> list[tuple[Program, float]]:

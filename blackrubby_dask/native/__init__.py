@@ -1,12 +1,17 @@
 """The native core, as functions of NumPy arrays. Every call releases the GIL."""
 
-from .binding import Array, kernel_level
-from .island import OPERATORS, TECHNIQUES, Hall, Island
-from .kernels import RESOLUTION, accumulate, features, hashes, predict_waves, ranges, warp
-from .programs import MAX_TUNED_TOKENS, Program, Programs, Token
-from .sparse import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, library_grams, select
+from . import limits, operators
+from .binding import Array, kernel_level, usable_levels
+from .island import TECHNIQUES, Hall, Island
+from .kernels import accumulate, features, hashes, predict_waves, ranges, warp
+from .limits import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, RESOLUTION
+from .limits import PROGRAM_CAPACITY as MAX_TUNED_TOKENS
+from .operators import ALIASES, OPERATORS
+from .programs import Program, Programs, Token
+from .sparse import library_grams, select
 
 __all__ = [
+    "ALIASES",
     "MAX_LIBRARY_COLUMNS",
     "MAX_SUBSETS",
     "MAX_TUNED_TOKENS",
@@ -24,8 +29,11 @@ __all__ = [
     "hashes",
     "kernel_level",
     "library_grams",
+    "limits",
+    "operators",
     "predict_waves",
     "ranges",
     "select",
+    "usable_levels",
     "warp",
 ]

@@ -1,5 +1,6 @@
 """Loads the build for this processor, and describes arrays to it."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,8 +26,7 @@ def _open(level: str) -> Any:
     return ffi.dlopen(str(next(_FOLDER.glob(f"*blackrubby_{level}.*"))))
 
 
-def _choose_level() -> str:
-    usable = enum_names("br_level")[: _baseline.br_best_level() + 1]
+def _choose_level(usable: list[str]) -> str:
     level = os.environ.get("BLACKRUBBY_KERNELS") or usable[-1]
     if level not in usable:
         raise RuntimeError(f"BLACKRUBBY_KERNELS is {level!r}, but this processor runs only {usable}.")
@@ -34,8 +34,10 @@ def _choose_level() -> str:
 
 
 _baseline = _open("baseline")
-kernel_level = _choose_level()
+usable_levels = enum_names("br_level")[: _baseline.br_best_level() + 1]
+kernel_level = _choose_level(usable_levels)
 lib = _open(kernel_level)
+catalog: dict[str, Any] = json.loads(ffi.string(lib.br_catalog()))
 
 
 def check(status: int) -> None:

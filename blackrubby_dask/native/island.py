@@ -5,25 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .binding import Array, call, ffi, lib, readable, table
+from .binding import Array, call, catalog, ffi, lib, readable, table
+from .limits import HALL_CAPACITY
+from .operators import OPERATORS
 from .programs import Programs
 
-# Both are in the order of their bits in the core.
-OPERATORS = (
-    *("+", "-", "*", "/", "pow", "sqrt", "square", "cube"),
-    *("abs", "exp", "log", "sin", "cos", "tanh", "asin", "acos", "atan"),
-)
-TECHNIQUES = (
-    "cube_operators",
-    "tree_search",
-    "edits",
-    "regrowth",
-    "relaxation",
-    "tidying",
-    "niches",
-    "parts",
-)
-_HALL_CAPACITY = 160
+TECHNIQUES: tuple[str, ...] = tuple(catalog["techniques"])
+"""The parts of the search that can be switched off, in the order of their bits."""
 
 Table = tuple[Array, Array, Array]
 """Inputs, targets and weights."""
@@ -76,8 +64,8 @@ class Island:
         call(lib.br_island_advance, self._handle, offspring)
 
     def hall(self) -> Hall:
-        programs = Programs.room(_HALL_CAPACITY)
-        losses, costs = np.empty(_HALL_CAPACITY), np.empty(_HALL_CAPACITY, np.uint32)
+        programs = Programs.room(HALL_CAPACITY)
+        losses, costs = np.empty(HALL_CAPACITY), np.empty(HALL_CAPACITY, np.uint32)
         out = programs.describe()
         buffers = ffi.from_buffer("double[]", losses), ffi.from_buffer("uint32_t[]", costs)
         call(lib.br_island_hall, self._handle, out, *buffers)

@@ -4,9 +4,6 @@ import numpy as np
 
 from .binding import Array, call, lib, readable
 
-RESOLUTION = 2048
-"""Rounded features are multiples of its reciprocal."""
-
 
 def _optional(weights: Array | None) -> Array | None:
     return None if weights is None else readable(weights)

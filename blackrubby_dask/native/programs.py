@@ -1,19 +1,19 @@
 """Stack programs, in Python and in the core's layout."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .binding import Array, call, enum_names, ffi, lib, readable
+from .binding import Array, call, ffi, lib, readable
+from .limits import MAX_PLAIN_EXPONENT, PROGRAM_CAPACITY
+from .operators import TABLE
 
-MAX_TUNED_TOKENS = 128
-"""The longest program that the core can search from or differentiate."""
-
-_NAMES = enum_names("br_op")
-_CODES = {name: code for code, name in enumerate(_NAMES)}
+_NAMES = list(TABLE)
+_CODES = {name: operator.code for name, operator in TABLE.items()}
 _TOKEN = np.dtype([("op", np.uint32), ("index", np.uint32), ("value", np.float64)])
 
 
@@ -26,20 +26,14 @@ class Token(NamedTuple):
 
     @property
     def arity(self) -> int:
-        return (
-            0
-            if self.op in ("constant", "variable")
-            else 2
-            if self.op in ("add", "sub", "mul", "div", "pow")
-            else 1
-        )
+        return TABLE[self.op].arity
 
     @property
     def is_tunable(self) -> bool:
         """Whole and half exponents are structure; every other number can be fitted."""
         if self.op == "power":
-            return abs(self.value) > 16 or 2 * self.value % 1 != 0
-        return self.op in ("constant", "scale", "shift")
+            return abs(self.value) > MAX_PLAIN_EXPONENT or 2 * self.value % 1 != 0
+        return TABLE[self.op].holds_number
 
 
 Program = tuple[Token, ...]
@@ -64,7 +58,7 @@ class Programs:
     @classmethod
     def room(cls, count: int) -> Self:
         """Space for the core to write `count` programs into."""
-        return cls(np.empty(count * MAX_TUNED_TOKENS, _TOKEN), np.zeros(count, np.uintp))
+        return cls(np.empty(count * PROGRAM_CAPACITY, _TOKEN), np.zeros(count, np.uintp))
 
     def __len__(self) -> int:
         return len(self._ends)
@@ -90,8 +84,13 @@ class Programs:
         call(function, self.describe(), readable(x, dtype), out)
         return out
 
-    def differentiate(self, x: Array, tunable: int) -> Array:
-        """The only program's values, then its derivatives by each of its `tunable` numbers."""
-        out = np.empty((len(x), 1 + tunable), order="F")
+    @cached_property
+    def tunable_count(self) -> int:
+        """How many numbers fitting may move, in all of the programs."""
+        return sum(token.is_tunable for program in self.unpack() for token in program)
+
+    def differentiate(self, x: Array) -> Array:
+        """The only program's values, then its derivatives by each of its tunable numbers."""
+        out = np.empty((len(x), 1 + self.tunable_count), order="F")
         call(lib.br_differentiate, self.describe(), readable(x), out)
         return out

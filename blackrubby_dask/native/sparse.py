@@ -5,9 +5,6 @@ import numpy as np
 from .binding import Array, call, enum_names, ffi, lib, readable, table
 from .programs import Programs
 
-MAX_LIBRARY_COLUMNS = 503
-MAX_SUBSETS = 5_000_000
-
 _STRATEGIES = {name: code for code, name in enumerate(enum_names("br_strategy"))}
 
 

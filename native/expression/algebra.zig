@@ -4,8 +4,9 @@
 //! Nodes are immutable and live in an arena that the caller resets. The rules hold on the
 //! data: a power is distributed only over factors that are known to be positive there.
 const std = @import("std");
+const operators = @import("../operators/operators.zig");
 const program = @import("program.zig");
-const scalar = @import("operators.zig").scalar;
+const scalar = @import("batch.zig").scalar;
 const Op = program.Op;
 
 pub const Error = error{ OutOfMemory, TooLarge };
@@ -31,11 +32,16 @@ pub const Atom = struct {
     op: Op,
     index: u32 = 0,
     argument: Sum = .{},
-    exponent: Sum = .{},
+    /// The exponent of `pow`, or the second argument of a function of two.
+    second: Sum = .{},
     is_positive: bool = false,
     /// Sorts variables first, and ignores coefficients so that tuning keeps the order.
     rank: u64 = 0,
     identity: u64 = 0,
+
+    pub fn hasSecond(atom: Atom) bool {
+        return atom.op != .add and operators.get(atom.op, "arity") == 2;
+    }
 };
 
 const Hashes = struct {
@@ -88,7 +94,7 @@ pub const Algebra = struct {
         var height: usize = 0;
         for (tokens) |token| {
             if (!std.math.isFinite(token.value)) return error.TooLarge;
-            height -= token.op.arity();
+            height -= token.arity();
             const operands = stack[height..];
             const result: Sum = switch (token.op) {
                 .constant => .{ .offset = token.value },
@@ -102,7 +108,10 @@ pub const Algebra = struct {
                 .shift => try algebra.add(operands[0], .{ .offset = token.value }),
                 .power => try algebra.power(operands[0], token.value),
                 .neg => try algebra.scale(operands[0], -1),
-                else => try algebra.call(token.op, operands[0]),
+                else => if (token.arity() == 1)
+                    try algebra.call(token.op, operands[0])
+                else
+                    try algebra.callWithTwo(token.op, operands[0], operands[1]),
             };
             stack[height] = result;
             height += 1;
@@ -115,7 +124,7 @@ pub const Algebra = struct {
         node.* = description;
         var hashes: Hashes = .{ .rank = @backingInt(node.op), .identity = @backingInt(node.op) };
         if (node.op != .variable) hashes.mixSum(node.argument);
-        if (node.op == .pow) hashes.mixSum(node.exponent);
+        if (node.hasSecond()) hashes.mixSum(node.second);
         node.rank = if (node.op == .variable) node.index else hashes.rank | 1 << 63;
         node.identity = if (node.op == .variable) node.index else hashes.identity;
         return node;
@@ -262,15 +271,25 @@ pub const Algebra = struct {
     fn raise(algebra: Algebra, base: Sum, exponent: Sum) Error!Sum {
         if (exponent.terms.len == 0) return algebra.power(base, exponent.offset);
         if (base.terms.len == 0) return algebra.call(.exp, try algebra.scale(exponent, @log(base.offset)));
-        return algebra.atom(.{ .op = .pow, .argument = base, .exponent = exponent, .is_positive = true });
+        return algebra.atom(.{ .op = .pow, .argument = base, .second = exponent, .is_positive = true });
     }
 
     fn call(algebra: Algebra, op: Op, argument: Sum) Error!Sum {
         if (argument.terms.len == 0) return .{ .offset = scalar(.{ .op = op }, argument.offset, 0) };
         if (try algebra.rewriteCall(op, argument)) |simpler| return simpler;
-        return algebra.atom(.{ .op = op, .argument = argument, .is_positive = op == .exp or op == .abs or op == .acos });
+        return algebra.atom(.{ .op = op, .argument = argument, .is_positive = isNeverNegative(op) });
     }
 
+    fn callWithTwo(algebra: Algebra, op: Op, first: Sum, second: Sum) Error!Sum {
+        if (first.terms.len + second.terms.len == 0) return .{ .offset = scalar(.{ .op = op }, first.offset, second.offset) };
+        return algebra.atom(.{ .op = op, .argument = first, .second = second, .is_positive = isNeverNegative(op) });
+    }
+
+    fn isNeverNegative(op: Op) bool {
+        return operators.get(op, "range").low >= 0;
+    }
+
+    /// Identities of particular functions, and parity. A function needs no rule here to be correct.
     fn rewriteCall(algebra: Algebra, op: Op, argument: Sum) Error!?Sum {
         const varying: Sum = .{ .terms = argument.terms };
         const leading = argument.terms[0];
@@ -292,9 +311,10 @@ pub const Algebra = struct {
             .abs => if (isPositive(argument)) return argument,
             else => {},
         }
-        if (op != .exp and op != .log and op != .acos and leading.coefficient < 0) {
+        const parity = operators.get(op, "parity");
+        if (parity != .neither and leading.coefficient < 0) {
             const mirrored = try algebra.call(op, try algebra.scale(argument, -1));
-            return try algebra.scale(mirrored, if (op == .cos or op == .abs) 1 else -1);
+            return try algebra.scale(mirrored, if (parity == .even) 1 else -1);
         }
         if ((op == .sin or op == .cos) and @abs(argument.offset) > 0.8 and @abs(argument.offset) < 1e6) {
             // Whole quarter turns leave the phase, so that the rest can be pruned as a small number.

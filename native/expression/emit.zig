@@ -61,7 +61,7 @@ fn product(out: *Program, factors: []const algebra.Factor) Error!void {
 fn atom(out: *Program, node: *const algebra.Atom) Error!void {
     if (node.op == .variable) return out.pushVariable(node.index);
     try sum(out, node.argument);
-    if (node.op == .pow) try sum(out, node.exponent);
+    if (node.hasSecond()) try sum(out, node.second);
     if (node.op != .add) try out.push(node.op);
 }
 

@@ -2,13 +2,13 @@
 const std = @import("std");
 const simd = @import("../math/simd.zig");
 const Matrix = @import("../matrix.zig").Matrix;
-const operators = @import("operators.zig");
+const batches = @import("batch.zig");
 const program = @import("program.zig");
 
 pub fn Evaluator(comptime T: type) type {
     return struct {
         const Self = @This();
-        const Batch = operators.Batch(T);
+        const Batch = batches.Batch(T);
 
         x: Matrix(T),
         /// The current batch of each column, gathered when a program first reads it.
@@ -48,11 +48,11 @@ pub fn Evaluator(comptime T: type) type {
                     }
                     self.stack[height] = &self.columns[token.index];
                 } else {
-                    const arity = token.op.arity();
+                    const arity = token.arity();
                     height -= arity;
                     const out = &self.slots[height];
                     const a = if (arity > 0) self.stack[height] else out;
-                    operators.apply(T, token, out, a, if (arity > 1) self.stack[height + 1] else a);
+                    batches.apply(T, token, out, a, if (arity > 1) self.stack[height + 1] else a);
                     self.stack[height] = out;
                 }
                 height += 1;
@@ -70,7 +70,7 @@ pub fn evaluate(comptime T: type, arena: std.mem.Allocator, programs: program.Li
     var first: usize = 0;
     while (first < programs.count) : (first += group) {
         var start: usize = 0;
-        while (start < x.rows) : (start += operators.batch_rows) {
+        while (start < x.rows) : (start += batches.batch_rows) {
             for (first..@min(first + group, programs.count)) |index| {
                 out.scatter(start, index, simd.constElements(T, evaluator.run(programs.get(index), start)));
             }

@@ -1,42 +1,8 @@
 //! Stack programs: an expression as its tokens in postfix order.
 const std = @import("std");
+const operators = @import("../operators/operators.zig");
 
-pub const Op = enum(u32) {
-    constant,
-    variable,
-    add,
-    sub,
-    mul,
-    div,
-    pow,
-    /// `scale`, `shift` and `power` take their second operand from the token's value.
-    scale,
-    shift,
-    power,
-    neg,
-    abs,
-    exp,
-    log,
-    sin,
-    cos,
-    tanh,
-    asin,
-    acos,
-    atan,
-    _,
-
-    pub fn arity(op: Op) u2 {
-        return switch (op) {
-            .constant, .variable => 0,
-            .add, .sub, .mul, .div, .pow => 2,
-            else => 1,
-        };
-    }
-
-    pub fn isFunction(op: Op) bool {
-        return @backingInt(op) >= @backingInt(Op.abs);
-    }
-};
+pub const Op = operators.Op;
 
 pub const Token = extern struct {
     op: Op,
@@ -44,18 +10,21 @@ pub const Token = extern struct {
     index: u32 = 0,
     value: f64 = 0,
 
+    pub fn arity(token: Token) u2 {
+        return operators.get(token.op, "arity");
+    }
+
     /// Whether fitting may move the value. A whole or half exponent is structure, and stays.
     pub fn isTunable(token: Token) bool {
-        return switch (token.op) {
-            .constant, .scale, .shift => true,
-            .power => !isPlainExponent(token.value),
-            else => false,
-        };
+        return if (token.op == .power) !isPlainExponent(token.value) else operators.get(token.op, "holds_number");
     }
 };
 
+/// Up to here, a whole or half power is computed by multiplying.
+pub const max_plain_exponent = 16;
+
 pub fn isPlainExponent(exponent: f64) bool {
-    return @abs(exponent) <= 16 and @floor(2 * exponent) == 2 * exponent;
+    return @abs(exponent) <= max_plain_exponent and @floor(2 * exponent) == 2 * exponent;
 }
 
 /// The stack depth that `tokens` need, if they form exactly one expression over `columns`.
@@ -63,10 +32,10 @@ pub fn depth(tokens: []const Token, columns: usize) error{InvalidProgram}!usize 
     var height: usize = 0;
     var highest: usize = 0;
     for (tokens) |token| {
-        if (@backingInt(token.op) > @backingInt(Op.atan)) return error.InvalidProgram;
+        if (!operators.isKnown(token.op)) return error.InvalidProgram;
         if (token.op == .variable and token.index >= columns) return error.InvalidProgram;
-        if (height < token.op.arity()) return error.InvalidProgram;
-        height = height + 1 - token.op.arity();
+        if (height < token.arity()) return error.InvalidProgram;
+        height = height + 1 - token.arity();
         highest = @max(highest, height);
     }
     return if (height == 1) highest else error.InvalidProgram;
@@ -75,10 +44,10 @@ pub fn depth(tokens: []const Token, columns: usize) error{InvalidProgram}!usize 
 /// Where the subexpression that ends at `end` begins.
 pub fn start(tokens: []const Token, end: usize) usize {
     var position = end;
-    var missing: usize = tokens[end].op.arity();
+    var missing: usize = tokens[end].arity();
     while (missing > 0) {
         position -= 1;
-        missing = missing + tokens[position].op.arity() - 1;
+        missing = missing + tokens[position].arity() - 1;
     }
     return position;
 }
@@ -168,6 +137,6 @@ pub const Program = struct {
 test "depth accepts one whole expression and nothing else" {
     const x: Token = .{ .op = .variable };
     try std.testing.expectEqual(2, try depth(&.{ x, x, .{ .op = .add }, .{ .op = .sin } }, 1));
-    const broken = [_][]const Token{ &.{}, &.{ x, x }, &.{ x, .{ .op = .add } }, &.{.{ .op = .variable, .index = 1 }}, &.{ x, .{ .op = @fromBackingInt(99) } } };
+    const broken = [_][]const Token{ &.{}, &.{ x, x }, &.{ x, .{ .op = .add } }, &.{.{ .op = .variable, .index = 1 }}, &.{ x, .{ .op = @fromBackingInt(operators.rows.len) } } };
     for (broken) |tokens| try std.testing.expectError(error.InvalidProgram, depth(tokens, 1));
 }

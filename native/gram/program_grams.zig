@@ -7,7 +7,7 @@ const simd = @import("../math/simd.zig");
 const panels = @import("panel.zig");
 const program = @import("../expression/program.zig");
 const multiply = @import("multiply.zig").multiply;
-const batch_rows = @import("../expression/operators.zig").batch_rows;
+const batch_rows = @import("../expression/batch.zig").batch_rows;
 const Evaluator = @import("../expression/evaluate.zig").Evaluator(f64);
 const Matrix = @import("../matrix.zig").Matrix;
 const Panel = panels.Panel(f64);
@@ -15,6 +15,8 @@ const V = simd.Vector(f64);
 
 /// A whole number of batches and of strips, small enough that narrow libraries stay in the cache.
 const chunk_rows = 192;
+/// The whitener is one panel, with a row for each program and one for the target.
+pub const max_programs = panels.max_rows - 1;
 /// Past this, squares could overflow.
 const largest_value = 1e140;
 

@@ -1,5 +1,6 @@
 //! What breeding an offspring draws on: random numbers, the probe rows, what is allowed, and scratch space.
 const std = @import("std");
+const lottery = @import("../operators/operators.zig").lottery;
 const algebra = @import("../expression/algebra.zig");
 const emit = @import("../expression/emit.zig");
 const factorize = @import("../expression/factorize.zig").factorize;
@@ -36,10 +37,7 @@ pub const BreedingContext = struct {
     /// One of the allowed functions.
     pub fn function(context: *BreedingContext) Error!program.Op {
         for (0..8) |_| {
-            const op = context.random.weighted(program.Op, &.{
-                .{ .sin, 10 }, .{ .cos, 10 }, .{ .exp, 10 }, .{ .log, 7 }, .{ .tanh, 4 },
-                .{ .atan, 2 }, .{ .asin, 1 }, .{ .acos, 1 }, .{ .abs, 2 },
-            });
+            const op = context.random.weighted(program.Op, lottery("draws"));
             if (context.operators.allow(.{ .op = op })) return op;
         }
         return error.NotApplicable;

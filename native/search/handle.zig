@@ -72,8 +72,8 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
     for (&targets, 0..) |*target, i| target.* = law(inputs[2 * i], inputs[2 * i + 1]);
     var variables = [_]u32{ 0, 1 };
     const table: Table = .{ .x = &.dense(&inputs, 2), .y = &.dense(&targets, 1), .weights = null };
-    const everything: u32 = std.math.maxInt(u32);
-    const settings: Settings = .{ .seed = seed, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(everything) };
+    const everything: u64 = std.math.maxInt(u64);
+    const settings: Settings = .{ .seed = seed, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(@as(u32, @truncate(everything))) };
     var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };
     var ends = [_]usize{product.len};
     const known: program.List = .{ .tokens = &product, .ends = &ends, .count = 1, .capacity = product.len };

@@ -31,10 +31,7 @@ pub const Settings = extern struct {
     techniques: rules.Techniques,
 };
 
-/// The nats that one unit of cost adds to a formula's description.
-const nats_per_cost = 2.3;
-
-const Operator = enum { seed, cross, mutate, refine, edit, regrow, relax };
+const Variation = enum { seed, cross, mutate, refine, edit, regrow, relax };
 
 pub const Island = struct {
     settings: Settings,
@@ -112,40 +109,40 @@ pub const Island = struct {
         };
     }
 
-    fn drawOperator(island: *Island) Operator {
+    fn drawVariation(island: *Island) Variation {
         const techniques = island.settings.techniques;
         if (island.population.count == 0 or island.offspring < island.settings.population) return .seed;
         for (0..100) |_| {
-            const operator = island.context.random.weighted(Operator, &.{
+            const variation = island.context.random.weighted(Variation, &.{
                 .{ .seed, 4 },  .{ .cross, 6 },   .{ .mutate, 12 }, .{ .refine, 1 },
                 .{ .edit, 35 }, .{ .regrow, 20 }, .{ .relax, 5 },
             });
-            if (switch (operator) {
+            if (switch (variation) {
                 .seed => true,
                 .cross, .mutate => techniques.cube_operators,
                 .refine => techniques.tree_search,
                 .edit => techniques.edits,
                 .regrow => techniques.regrowth,
                 .relax => techniques.relaxation,
-            }) return operator;
+            }) return variation;
         }
         return .seed;
     }
 
     fn breed(island: *Island) breeding.Error!void {
         const context = &island.context;
-        const operator = island.drawOperator();
+        const variation = island.drawVariation();
         var formula: Program = .{};
-        if (operator == .seed) {
+        if (variation == .seed) {
             try island.seed(&formula);
             return island.develop(&formula, fitters.worst);
         }
         const parent = island.population.tournament(&context.random);
         const parent_loss = island.population.members[parent].loss;
         island.child = island.population.genomes[parent];
-        switch (operator) {
-            .cross, .mutate, .refine => try island.varyCubes(operator, &formula, parent_loss),
-            else => try island.varyTree(operator, &formula),
+        switch (variation) {
+            .cross, .mutate, .refine => try island.varyCubes(variation, &formula, parent_loss),
+            else => try island.varyTree(variation, &formula),
         }
         try island.develop(&formula, parent_loss);
     }
@@ -163,11 +160,11 @@ pub const Island = struct {
         try island.child.express(formula);
     }
 
-    fn varyCubes(island: *Island, operator: Operator, formula: *Program, parent_loss: f64) breeding.Error!void {
+    fn varyCubes(island: *Island, variation: Variation, formula: *Program, parent_loss: f64) breeding.Error!void {
         const context = &island.context;
         const child = &island.child;
         const index = context.random.below(child.count);
-        switch (operator) {
+        switch (variation) {
             .cross => {
                 const mate = island.population.mate(child, &context.random);
                 child.walks[index].cross(&mate.walks[context.random.below(mate.count)], &context.random);
@@ -182,11 +179,11 @@ pub const Island = struct {
         if (!(context.fitter.project(formula.buffer[0..formula.len], context.probe) < 4 * parent_loss)) return error.NotApplicable;
     }
 
-    fn varyTree(island: *Island, operator: Operator, formula: *Program) breeding.Error!void {
+    fn varyTree(island: *Island, variation: Variation, formula: *Program) breeding.Error!void {
         const context = &island.context;
         try island.child.express(formula);
         try context.normalize(formula, .kept);
-        switch (operator) {
+        switch (variation) {
             .edit => {
                 var donor: Program = .{};
                 try island.population.mate(&island.child, &context.random).express(&donor);
@@ -203,7 +200,7 @@ pub const Island = struct {
         const random = &island.context.random;
         if (random.chance(0.75)) for (0..3) |_| {
             const node = random.below(formula.len);
-            if (formula.buffer[node].op.arity() > 0) return node;
+            if (formula.buffer[node].arity() > 0) return node;
         };
         return if (random.chance(0.15)) formula.len - 1 else random.below(formula.len);
     }
@@ -218,7 +215,7 @@ pub const Island = struct {
         var loss = context.fitter.polish(formula.buffer[0..formula.len], context.probe, goal);
         if (!(loss < @min(goal, 1))) return;
         if (island.settings.techniques.tidying) {
-            const least = 2 * nats_per_cost / @as(f64, @floatFromInt(context.probe.count));
+            const least = 2 * rules.nats_per_cost / @as(f64, @floatFromInt(context.probe.count));
             loss = tidy(context, formula, context.probe, loss, context.random.logUniform(least, least + 0.2));
         }
         try context.normalize(formula, .kept);
@@ -248,7 +245,7 @@ pub const Island = struct {
         const context = &island.context;
         var loss = context.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
         if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens())))) return;
-        const parsimony = 2 * nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
+        const parsimony = 2 * rules.nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
         if (island.settings.techniques.tidying) loss = tidy(context, formula, island.rows, loss, parsimony);
         for ([_]breeding.Arrangement{ .kept, .expanded, .factorized }) |arrangement| {
             context.normalize(formula, arrangement) catch return;

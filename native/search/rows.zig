@@ -3,7 +3,7 @@
 const std = @import("std");
 const simd = @import("../math/simd.zig");
 const Matrix = @import("../matrix.zig").Matrix;
-const batch_rows = @import("../expression/operators.zig").batch_rows;
+const batch_rows = @import("../expression/batch.zig").batch_rows;
 const Batch = @import("../expression/tape.zig").Batch;
 
 pub const Rows = struct {

@@ -1,50 +1,47 @@
 //! What the user allows a formula to contain, and what a formula costs.
 const std = @import("std");
+const operators = @import("../operators/operators.zig");
 const program = @import("../expression/program.zig");
-const Op = program.Op;
 const Token = program.Token;
 
-pub const Operators = packed struct(u32) {
-    add: bool,
-    sub: bool,
-    mul: bool,
-    div: bool,
-    pow: bool,
-    sqrt: bool,
-    square: bool,
-    cube: bool,
-    abs: bool,
-    exp: bool,
-    log: bool,
-    sin: bool,
-    cos: bool,
-    tanh: bool,
-    asin: bool,
-    acos: bool,
-    atan: bool,
-    _: u15 = 0,
+/// One bit for each of `operators.choices`.
+pub const Operators = packed struct(u64) {
+    bits: u64,
 
-    pub fn allow(operators: Operators, token: Token) bool {
+    fn bit(comptime name: []const u8) u64 {
+        @setEvalBranchQuota(100_000);
+        for (operators.choices, 0..) |choice, i| if (std.mem.eql(u8, choice, name)) return 1 << i;
+        @compileError("no such operator: " ++ name);
+    }
+
+    fn has(allowed: Operators, comptime name: []const u8) bool {
+        return allowed.bits & (comptime bit(name)) != 0;
+    }
+
+    pub fn allow(allowed: Operators, token: Token) bool {
         return switch (token.op) {
-            .constant, .variable, .scale, .shift, .neg, _ => true,
+            _ => unreachable,
             // Coefficients have signs, so a sum and a difference are one thing.
-            .add, .sub => operators.add or operators.sub,
-            .power => operators.allowExponent(token.value),
-            inline else => |op| @field(operators, @tagName(op)),
+            .add, .sub => allowed.has("+") or allowed.has("-"),
+            .power => allowed.allowExponent(token.value),
+            inline else => |op| {
+                const row = comptime operators.row(op);
+                return row.kind == .notation or allowed.has(row.text());
+            },
         };
     }
 
-    fn allowExponent(operators: Operators, exponent: f64) bool {
+    fn allowExponent(allowed: Operators, exponent: f64) bool {
         // A higher power is a step function in disguise.
-        if (operators.pow) return @abs(exponent) <= 50;
-        if (!program.isPlainExponent(exponent) or (exponent < 0 and !operators.div)) return false;
-        if (@floor(exponent) != exponent and !operators.sqrt) return false;
+        if (allowed.has("pow")) return @abs(exponent) <= 50;
+        if (!program.isPlainExponent(exponent) or (exponent < 0 and !allowed.has("/"))) return false;
+        if (@floor(exponent) != exponent and !allowed.has("sqrt")) return false;
         const degree = @abs(exponent);
-        return degree <= 1 or operators.mul or (degree == 2 and operators.square) or (degree == 3 and operators.cube);
+        return degree <= 1 or allowed.has("*") or (degree == 2 and allowed.has("square")) or (degree == 3 and allowed.has("cube"));
     }
 
-    pub fn allowAll(operators: Operators, tokens: []const Token) bool {
-        for (tokens) |token| if (!operators.allow(token)) return false;
+    pub fn allowAll(allowed: Operators, tokens: []const Token) bool {
+        for (tokens) |token| if (!allowed.allow(token)) return false;
         return true;
     }
 };
@@ -61,6 +58,9 @@ pub const Techniques = packed struct(u32) {
     parts: bool,
     _: u24 = 0,
 };
+
+/// The nats that one unit of cost adds to a formula's description.
+pub const nats_per_cost = 2.3;
 
 /// The length of a formula's description, in units of one variable. Real numbers are dear.
 pub fn cost(tokens: []const Token) usize {
@@ -81,10 +81,15 @@ pub fn size(tokens: []const Token) usize {
     var sum = tokens.len;
     for (tokens) |token| sum += @intFromBool(switch (token.op) {
         .scale, .shift => true,
-        .power => token.value != 2 and token.value != 3 and token.value != 0.5,
+        .power => !hasShorthand(token.value),
         else => false,
     });
     return sum;
+}
+
+fn hasShorthand(exponent: f64) bool {
+    for (comptime operators.row(.power).shorthands) |shorthand| if (shorthand.value == exponent) return true;
+    return false;
 }
 
 /// A hash of everything but the tunable numbers' magnitudes.

@@ -2,7 +2,7 @@
 //! sweep tells which of them would best explain a residual.
 const std = @import("std");
 const simd = @import("../../math/simd.zig");
-const operators = @import("../../expression/operators.zig");
+const batches = @import("../../expression/batch.zig");
 const program = @import("../../expression/program.zig");
 const grammar = @import("../variation/grammar.zig");
 const rows = @import("../rows.zig");
@@ -11,7 +11,7 @@ const BreedingContext = @import("../breeding_context.zig").BreedingContext;
 const Batch = @import("../../expression/tape.zig").Batch;
 
 pub const max_batches = 4;
-pub const max_rows = max_batches * operators.batch_rows;
+pub const max_rows = max_batches * batches.batch_rows;
 /// Values on the probe rows.
 pub const Column = [max_batches]Batch;
 
@@ -34,7 +34,7 @@ pub const Dictionary = struct {
     /// Entries are in order of first appearance, so any prefix is a dictionary of the simplest.
     pub fn init(arena: std.mem.Allocator, context: *BreedingContext, kind: Kind, size: usize) !Dictionary {
         const capacity = std.mem.alignForward(usize, size, stripe_entries);
-        const row_count = context.probe.targets.len * operators.batch_rows;
+        const row_count = context.probe.targets.len * batches.batch_rows;
         var dictionary: Dictionary = .{
             .kind = kind,
             .count = 0,
@@ -68,7 +68,7 @@ pub const Dictionary = struct {
             batch.* = context.fitter.tape.forward(tokens, context.probe.columns(b)).*;
             if (dictionary.kind == .terms) continue;
             for (batch) |*value| value.* = @abs(value.*);
-            operators.map(f64, .log, batch, batch);
+            batches.apply(f64, .{ .op = .log }, batch, batch, batch);
         }
     }
 

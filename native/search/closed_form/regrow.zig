@@ -1,6 +1,7 @@
 //! Closed-form fits: replaces a subexpression by a sparse sum, product or ratio of dictionary
 //! entries that follows its desired values. At the root, these are the search's seeds.
 const std = @import("std");
+const operators = @import("../../operators/operators.zig");
 const simd = @import("../../math/simd.zig");
 const dictionaries = @import("dictionary.zig");
 const program = @import("../../expression/program.zig");
@@ -42,7 +43,7 @@ fn drawWrapper(context: *BreedingContext, desire: *Desire, form: Form, out: *Pro
     if (form == .sum and context.random.chance(0.7)) {
         try out.pushValue(.power, context.random.pick(f64, &.{ -1, -1, -1, 0.5, 0.5, 0.5, -0.5, 2, -2 }));
     } else {
-        const op = context.random.pick(program.Op, &.{ .exp, .exp, .exp, .log, .log, .asin, .acos, .atan, .tanh });
+        const op = context.random.weighted(program.Op, operators.lottery("wraps"));
         if (!context.operators.allow(.{ .op = op })) return error.NotApplicable;
         try out.push(op);
     }

@@ -43,8 +43,8 @@ pub const Walk = struct {
         for (0..walk.turns + 1) |turn| {
             const token = walk.cells[cell];
             if (turn < walk.turns) cell = step(cell, walk.moves[turn]);
-            if (height < token.op.arity()) continue;
-            height = height + 1 - token.op.arity();
+            if (height < token.arity()) continue;
+            height = height + 1 - token.arity();
             try visited.append(&.{token});
         }
         if (height == 0) return error.NotApplicable;

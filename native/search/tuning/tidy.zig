@@ -82,7 +82,7 @@ const Plan = struct {
         }
         var i = tokens.len - 1;
         plan.families[i] = @intCast(i);
-        while (i > 0) : (i -= 1) if (tokens[i].op.arity() > 0) {
+        while (i > 0) : (i -= 1) if (tokens[i].arity() > 0) {
             for ([_]usize{ i - 1, context.fitter.tape.lefts[i] }) |child| {
                 plan.families[child] = if (family(tokens[child]) == family(tokens[i])) plan.families[i] else @intCast(child);
             }

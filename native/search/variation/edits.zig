@@ -1,5 +1,6 @@
 //! Random changes to a formula's tree.
 const std = @import("std");
+const operators = @import("../../operators/operators.zig");
 const program = @import("../../expression/program.zig");
 const grammar = @import("grammar.zig");
 const sparse_fitting = @import("../closed_form/sparse_fitter.zig");
@@ -45,9 +46,7 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
             const op = try context.function();
             const gain = random.sign() * random.logUniform(0.2, 1) / @max(range.high, -range.low);
             try tail.pushValue(.scale, gain);
-            if (op == .log) try tail.pushValue(.shift, 1);
-            try tail.push(if (op == .cos) .sin else op);
-            if (op == .exp) try tail.pushValue(.shift, -1);
+            try pushNearIdentity(&tail, op);
             try tail.pushValue(.scale, 1 / gain);
         },
         .wrap => {
@@ -57,8 +56,7 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
         },
         .mutate_token => return mutateToken(context, &formula.buffer[site]),
         .unwrap => {
-            const op = formula.buffer[site].op;
-            if (op.arity() != 1) return error.NotApplicable;
+            if (formula.buffer[site].arity() != 1) return error.NotApplicable;
             return formula.splice(site, site + 1, &.{});
         },
         .prune => return prune(context, formula, site),
@@ -80,13 +78,25 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
     try formula.insertAfter(site, tail.tokens());
 }
 
+fn pushNearIdentity(out: *Program, function: program.Op) Error!void {
+    switch (function) {
+        _ => unreachable,
+        inline else => |op| {
+            const bend = comptime operators.row(op).bend;
+            if (bend.before != 0) try out.pushValue(.shift, bend.before);
+            try out.push(if (bend.stand_in) |name| @field(program.Op, name) else op);
+            if (bend.after != 0) try out.pushValue(.shift, bend.after);
+        },
+    }
+}
+
 fn mutateToken(context: *BreedingContext, token: *program.Token) Error!void {
     switch (token.op) {
         .variable => token.index = context.variable(),
         .add, .sub, .mul, .div => token.op = context.random.pick(program.Op, &.{ .add, .sub, .mul, .div }),
         .power => token.value = @round(2 * token.value) / 2 + context.random.pick(f64, &.{ -1, 1, -0.5, 0.5 }),
         .scale, .shift => token.value = context.random.sign(),
-        else => token.op = if (token.op.isFunction()) try context.function() else return error.NotApplicable,
+        else => token.op = if (operators.isUnaryFunction(token.op)) try context.function() else return error.NotApplicable,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Draws the small expressions that formulas are built from. Simple ones come up most often.
 const std = @import("std");
+const operators = @import("../../operators/operators.zig");
 const program = @import("../../expression/program.zig");
 const breeding = @import("../breeding_context.zig");
 const BreedingContext = breeding.BreedingContext;
@@ -112,14 +113,14 @@ fn call(context: *BreedingContext, out: *Program) Error!void {
         }
     } else try monomial(context, out, 4);
     try applyFunction(context, out, op);
-    if ((op == .sin or op == .cos) and context.random.chance(0.1)) try out.pushValue(.power, 2);
+    if (operators.get(op, "trend") == .wave and context.random.chance(0.1)) try out.pushValue(.power, 2);
 }
 
 /// Applies `op` to the end of `out`, scaled as it is or so that the function visibly bends.
 pub fn applyFunction(context: *BreedingContext, out: *Program, op: program.Op) Error!void {
-    if (op != .log and op != .abs) {
+    if (!operators.get(op, "is_scale_free")) {
         const range = context.profile(out.tokens(), out.len - 1);
-        const is_wave = op == .sin or op == .cos;
+        const is_wave = operators.get(op, "trend") == .wave;
         const extent = if (is_wave) range.deviation else range.magnitude();
         if (context.random.chance(0.6) and extent > 0.05 and extent < 12) {
             if (context.random.chance(0.25)) try out.pushValue(.scale, context.random.pick(f64, &.{ 0.5, 0.5, 2, std.math.pi }));
