@@ -66,7 +66,8 @@ br_status br_warp(br_matrix *knots, br_matrix *levels, br_matrix *x, br_matrix *
 br_status br_features(br_matrix *frequencies, br_matrix *x, br_matrix *weights, int32_t rounded, br_matrix *out);
 
 /* Adds the weighted Gram matrix of [features | dense] to the lower triangle of gram. */
-br_status br_accumulate(br_matrix *frequencies, br_matrix *x, br_matrix *dense, br_matrix *weights, int32_t rounded, br_matrix *gram);
+br_status br_accumulate(
+    br_matrix *frequencies, br_matrix *x, br_matrix *dense, br_matrix *weights, int32_t rounded, br_matrix *gram);
 
 /* A sum of cosines. Each row of waves is an amplitude and a phase in turns. */
 br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_matrix *out);
@@ -75,18 +76,24 @@ br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_
  * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is
  * raised to each column's largest weighted magnitude. A value that is not finite, or beyond 1e140, counts
  * as 0 and makes its peak infinite. The catalog limits the number of programs. */
-br_status br_library_grams(br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams, br_matrix *peaks);
+br_status br_library_grams(
+    br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams,
+    br_matrix *peaks);
 
 /* The subset of columns that minimises log(residual sum + floor) + penalties[size], as far as the strategy
  * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
-br_status br_select(br_matrix *columns, br_matrix *target, br_matrix *penalties, double floor, size_t fixed, br_strategy strategy, br_matrix *chosen, br_matrix *coefficients, size_t *count);
+br_status br_select(
+    br_matrix *columns, br_matrix *target, br_matrix *penalties, double floor, size_t fixed, br_strategy strategy,
+    br_matrix *chosen, br_matrix *coefficients, size_t *count);
 
 /* An island copies its inputs. Candidates compete on probe (a few rows: see the catalog), and the best are
  * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.
  * Known formulas start the hall of fame, and new ones reuse their parts.
  * One thread at a time may use an island. */
-br_status br_island_create(br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_programs *known, br_island **out);
+br_status br_island_create(
+    br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_programs *known,
+    br_island **out);
 
 /* Gives formulas to the population, and to the hall of fame. */
 br_status br_island_offer(br_island *island, br_programs *programs);

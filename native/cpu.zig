@@ -72,6 +72,7 @@ fn cpuid(leaf: u32) [4]u32 {
 }
 
 test "the level that was compiled is one that this processor runs" {
-    const compiled: Level = if (builtin.cpu.has(.x86, .avx512vnni)) .avx512 else if (builtin.cpu.has(.x86, .avx2)) .avx2 else .baseline;
+    const narrower: Level = if (builtin.cpu.has(.x86, .avx2)) .avx2 else .baseline;
+    const compiled: Level = if (builtin.cpu.has(.x86, .avx512vnni)) .avx512 else narrower;
     try std.testing.expectEqual(compiled, best());
 }

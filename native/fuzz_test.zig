@@ -19,7 +19,9 @@ const Fuzzer = struct {
     fn number(fuzzer: *Fuzzer) f64 {
         const inf = std.math.inf(f64);
         if (!fuzzer.random.chance(fuzzer.wildness)) return fuzzer.random.unit();
-        return fuzzer.random.pick(f64, &.{ 0, 0, 1, -1, 2, 0.5, -3, 1e-310, 1e-150, 1e19, 1e300, -1e300, inf, -inf, std.math.nan(f64) });
+        return fuzzer.random.pick(f64, &.{
+            0, 0, 1, -1, 2, 0.5, -3, 1e-310, 1e-150, 1e19, 1e300, -1e300, inf, -inf, std.math.nan(f64),
+        });
     }
 
     /// The buffer always fits the shape, but the shape is sometimes not the one asked for.
@@ -29,10 +31,19 @@ const Fuzzer = struct {
         const rows = if (random.chance(0.01)) random.below(4) else wanted_rows;
         const columns = if (random.chance(0.01)) random.below(4) else wanted_columns;
         const values = fuzzer.arena.alloc(T, rows * columns) catch unreachable;
-        for (values) |*value| value.* = if (@typeInfo(T) == .float) @floatCast(fuzzer.number()) else @intCast(random.below(2) + random.below(200) / 199);
+        for (values) |*value| value.* = if (@typeInfo(T) == .float)
+            @floatCast(fuzzer.number())
+        else
+            @intCast(random.below(2) + random.below(200) / 199);
         const result = fuzzer.arena.create(Matrix(T)) catch unreachable;
         const by_column = random.chance(0.2);
-        result.* = .{ .data = if (values.len == 0 or random.chance(0.005)) null else values.ptr, .rows = rows, .columns = columns, .row_stride = if (by_column) 1 else columns, .column_stride = if (by_column) rows else 1 };
+        result.* = .{
+            .data = if (values.len == 0 or random.chance(0.005)) null else values.ptr,
+            .rows = rows,
+            .columns = columns,
+            .row_stride = if (by_column) 1 else columns,
+            .column_stride = if (by_column) rows else 1,
+        };
         return result;
     }
 
@@ -48,24 +59,36 @@ const Fuzzer = struct {
                 const arity = operators.get(op, "arity");
                 if (arity > height or (left == 0 and height > 1 and arity < 2)) continue;
                 height = height + 1 - arity;
-                tokens.append(fuzzer.arena, .{ .op = op, .index = @intCast(random.below(columns)), .value = fuzzer.number() }) catch unreachable;
+                const index: u32 = @intCast(random.below(columns));
+                const token: program.Token = .{ .op = op, .index = index, .value = fuzzer.number() };
+                tokens.append(fuzzer.arena, token) catch unreachable;
             }
             end.* = if (random.chance(0.005)) random.below(1000) else tokens.items.len;
         }
-        if (count > 0 and random.chance(0.05)) tokens.items[random.below(tokens.items.len)] = .{ .op = @fromBackingInt(@intCast(random.below(operators.all.len + 10))), .index = @intCast(random.below(1 << 30)) };
+        if (count > 0 and random.chance(0.05)) {
+            tokens.items[random.below(tokens.items.len)] = .{
+                .op = @fromBackingInt(@intCast(random.below(operators.all.len + 10))),
+                .index = @intCast(random.below(1 << 30)),
+            };
+        }
         const list = fuzzer.arena.create(program.List) catch unreachable;
         list.* = .{ .tokens = tokens.items.ptr, .ends = ends.ptr, .count = count, .capacity = tokens.items.len };
         return list;
     }
 
     fn table(fuzzer: *Fuzzer, rows: usize, columns: usize) handles.Table {
-        return .{ .x = fuzzer.matrix(f64, rows, columns), .y = fuzzer.matrix(f64, rows, 1), .weights = if (fuzzer.random.chance(0.5)) null else fuzzer.matrix(f64, rows, 1) };
+        return .{
+            .x = fuzzer.matrix(f64, rows, columns),
+            .y = fuzzer.matrix(f64, rows, 1),
+            .weights = if (fuzzer.random.chance(0.5)) null else fuzzer.matrix(f64, rows, 1),
+        };
     }
 
     /// Returns how many calls succeeded.
     fn kernels(f: *Fuzzer) usize {
         const random = &f.random;
-        const rows, const columns, const count = .{ random.below(if (random.chance(0.1)) 600 else 70), random.below(5), random.below(30) };
+        const rows = random.below(if (random.chance(0.1)) 600 else 70);
+        const columns, const count = .{ random.below(5), random.below(30) };
         const data = f.table(rows, columns);
         const list, const frequencies = .{ f.programs(count, columns), f.matrix(f64, count, columns) };
         const width = 2 * count + columns;
@@ -77,13 +100,42 @@ const Fuzzer = struct {
             root.br_evaluate(list, data.x, f.matrix(f64, rows, count)),
             root.br_evaluate_single(list, f.matrix(f32, rows, columns), f.matrix(f32, rows, count)),
             root.br_differentiate(f.programs(1, columns), data.x, f.matrix(f64, rows, 1 + random.below(3))),
-            root.br_warp(f.matrix(f64, columns, count), f.matrix(f64, columns, count), data.x, f.matrix(f64, rows, columns)),
+            root.br_warp(
+                f.matrix(f64, columns, count),
+                f.matrix(f64, columns, count),
+                data.x,
+                f.matrix(f64, rows, columns),
+            ),
             root.br_features(frequencies, data.x, data.weights, 0, f.matrix(f64, rows, 2 * count)),
             root.br_features(frequencies, data.x, data.weights, 1, @ptrCast(f.matrix(f32, rows, 2 * count))),
-            root.br_accumulate(frequencies, data.x, data.x, data.weights, @intCast(random.below(2)), f.matrix(f64, width, width)),
+            root.br_accumulate(
+                frequencies,
+                data.x,
+                data.x,
+                data.weights,
+                @intCast(random.below(2)),
+                f.matrix(f64, width, width),
+            ),
             root.br_predict(frequencies, f.matrix(f64, count, 2), data.x, f.matrix(f64, rows, 1)),
-            root.br_library_grams(list, &data, f.matrix(u32, rows, 1), f.matrix(f64, count + 1, count + 1), f.matrix(f64, 2 * count + 2, count + 1), f.matrix(f64, count + 1, 1)),
-            root.br_select(f.matrix(f64, rows, count / 2), data.y, f.matrix(f64, sizes + 1, 1), f.number(), random.below(3), @fromBackingInt(@intCast(random.below(4))), f.matrix(u32, sizes, 1), f.matrix(f64, sizes, 1), &chosen),
+            root.br_library_grams(
+                list,
+                &data,
+                f.matrix(u32, rows, 1),
+                f.matrix(f64, count + 1, count + 1),
+                f.matrix(f64, 2 * count + 2, count + 1),
+                f.matrix(f64, count + 1, 1),
+            ),
+            root.br_select(
+                f.matrix(f64, rows, count / 2),
+                data.y,
+                f.matrix(f64, sizes + 1, 1),
+                f.number(),
+                random.below(3),
+                @fromBackingInt(@intCast(random.below(4))),
+                f.matrix(u32, sizes, 1),
+                f.matrix(f64, sizes, 1),
+                &chosen,
+            ),
         };
         return std.mem.count(root.Status, &statuses, &.{.ok});
     }
@@ -104,7 +156,11 @@ const Fuzzer = struct {
         var handle: ?*handles.Handle = null;
         const rows = f.table(random.below(140), columns);
         const probe = if (random.chance(0.7)) rows else f.table(random.below(270), columns);
-        if (root.br_island_create(&settings, &rows, &probe, f.matrix(u32, random.below(20), 1), f.programs(random.below(6), columns), &handle) != .ok) return 0;
+        const variables = f.matrix(u32, random.below(20), 1);
+        const known = f.programs(random.below(6), columns);
+        if (root.br_island_create(&settings, &rows, &probe, variables, known, &handle) != .ok) {
+            return 0;
+        }
         defer _ = root.br_island_destroy(handle);
         _ = root.br_island_offer(handle, f.programs(random.below(6), columns));
         for (0..3) |_| _ = root.br_island_advance(handle, random.below(150));
@@ -119,7 +175,11 @@ test "no call crashes, whatever it is given" {
     for (0..rounds) |seed| {
         var arena = std.heap.ArenaAllocator.init(std.testing.allocator);
         defer arena.deinit();
-        var fuzzer: Fuzzer = .{ .random = .init(seed), .arena = arena.allocator(), .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4] };
+        var fuzzer: Fuzzer = .{
+            .random = .init(seed),
+            .arena = arena.allocator(),
+            .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4],
+        };
         succeeded[0] += fuzzer.kernels();
         succeeded[1] += fuzzer.island();
     }

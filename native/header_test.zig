@@ -28,7 +28,10 @@ fn cName(comptime T: type) []const u8 {
     if (T == usize) return "size_t";
     return switch (@typeInfo(T)) {
         .float => "double",
-        .int => |info| std.fmt.comptimePrint("{s}int{d}_t", .{ if (info.signedness == .unsigned) "u" else "", info.bits }),
+        .int => |info| std.fmt.comptimePrint(
+            "{s}int{d}_t",
+            .{ if (info.signedness == .unsigned) "u" else "", info.bits },
+        ),
         .optional => |info| cName(info.child),
         .pointer => |info| comptime cName(info.child) ++ "*",
         .@"struct" => |info| cName(info.backing_integer.?),
@@ -75,7 +78,9 @@ test "functions match the header" {
         const opening = comptime cName(info.return_type.?) ++ name ++ "(";
         const rest = text[(std.mem.find(u8, text, opening) orelse return error.Missing) + opening.len ..];
         var parameters = std.mem.splitScalar(u8, rest[0..std.mem.findScalar(u8, rest, ')').?], ',');
-        inline for (info.param_types) |T| try std.testing.expectStringStartsWith(parameters.next() orelse "", comptime cName(T.?));
+        inline for (info.param_types) |T| {
+            try std.testing.expectStringStartsWith(parameters.next() orelse "", comptime cName(T.?));
+        }
         try std.testing.expectEqualStrings("void", parameters.next() orelse "void");
         exported += 1;
     };

@@ -15,7 +15,13 @@ pub fn Matrix(comptime T: type) type {
         column_stride: usize,
 
         pub fn dense(values: []T, columns: usize) Self {
-            return .{ .data = values.ptr, .rows = values.len / columns, .columns = columns, .row_stride = columns, .column_stride = 1 };
+            return .{
+                .data = values.ptr,
+                .rows = values.len / columns,
+                .columns = columns,
+                .row_stride = columns,
+                .column_stride = 1,
+            };
         }
 
         /// Refuses a missing buffer, and sizes whose products could overflow.

@@ -77,7 +77,11 @@ pub export fn br_evaluate(programs: ?*const program.List, x: ?*const Doubles, ou
     return run(Evaluate(f64).call, .{ programs, x, out });
 }
 
-pub export fn br_evaluate_single(programs: ?*const program.List, x: ?*const Matrix(f32), out: ?*const Matrix(f32)) Status {
+pub export fn br_evaluate_single(
+    programs: ?*const program.List,
+    x: ?*const Matrix(f32),
+    out: ?*const Matrix(f32),
+) Status {
     return run(Evaluate(f32).call, .{ programs, x, out });
 }
 
@@ -97,10 +101,20 @@ fn warp(knots: ?*const Doubles, levels: ?*const Doubles, x: ?*const Doubles, out
     const inputs = try Doubles.checked(x);
     const count = (try Doubles.checked(knots)).columns;
     if (count == 0) return error.InvalidArgument;
-    @import("fourier/warp.zig").warp(try .shaped(knots, inputs.columns, count), try .shaped(levels, inputs.columns, count), inputs, try .shaped(out, inputs.rows, inputs.columns));
+    @import("fourier/warp.zig").warp(
+        try .shaped(knots, inputs.columns, count),
+        try .shaped(levels, inputs.columns, count),
+        inputs,
+        try .shaped(out, inputs.rows, inputs.columns),
+    );
 }
 
-pub export fn br_warp(knots: ?*const Doubles, levels: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) Status {
+pub export fn br_warp(
+    knots: ?*const Doubles,
+    levels: ?*const Doubles,
+    x: ?*const Doubles,
+    out: ?*const Doubles,
+) Status {
     return status(warp(knots, levels, x, out));
 }
 
@@ -112,48 +126,107 @@ fn fourierInputs(frequencies: ?*const Doubles, x: ?*const Doubles) ![2]Doubles {
     return .{ try .shaped(frequencies, pairs, inputs.columns), inputs };
 }
 
-fn writeFeatures(arena: Allocator, frequencies: ?*const Doubles, x: ?*const Doubles, weights: ?*const Doubles, rounded: i32, out: ?*const Doubles) !void {
+fn writeFeatures(
+    arena: Allocator,
+    frequencies: ?*const Doubles,
+    x: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    out: ?*const Doubles,
+) !void {
     const waves, const inputs = try fourierInputs(frequencies, x);
     switch (rounded != 0) {
         inline else => |is_rounded| {
             const F = if (is_rounded) f32 else f64;
-            try features.write(F, arena, waves, inputs, try weightsFor(weights, inputs.rows), try .rowMajor(@ptrCast(out), inputs.rows, 2 * waves.rows));
+            const features_out: Matrix(F) = try .rowMajor(@ptrCast(out), inputs.rows, 2 * waves.rows);
+            try features.write(F, arena, waves, inputs, try weightsFor(weights, inputs.rows), features_out);
         },
     }
 }
 
-pub export fn br_features(frequencies: ?*const Doubles, x: ?*const Doubles, weights: ?*const Doubles, rounded: i32, out: ?*const Doubles) Status {
+pub export fn br_features(
+    frequencies: ?*const Doubles,
+    x: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    out: ?*const Doubles,
+) Status {
     return run(writeFeatures, .{ frequencies, x, weights, rounded, out });
 }
 
-fn accumulate(arena: Allocator, frequencies: ?*const Doubles, x: ?*const Doubles, dense: ?*const Doubles, weights: ?*const Doubles, rounded: i32, gram: ?*const Doubles) !void {
+fn accumulate(
+    arena: Allocator,
+    frequencies: ?*const Doubles,
+    x: ?*const Doubles,
+    dense: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    gram: ?*const Doubles,
+) !void {
     const waves, const inputs = try fourierInputs(frequencies, x);
     const extra = (try Doubles.checked(dense)).columns;
     const width = 2 * waves.rows + extra;
     if (width == 0) return;
     switch (rounded != 0) {
-        inline else => |is_rounded| try @import("fourier/accumulate.zig").accumulate(if (is_rounded) i32 else f64, arena, waves, inputs, try .shaped(dense, inputs.rows, extra), try weightsFor(weights, inputs.rows), try .rowMajor(gram, width, width)),
+        inline else => |is_rounded| try @import("fourier/accumulate.zig").accumulate(
+            if (is_rounded) i32 else f64,
+            arena,
+            waves,
+            inputs,
+            try .shaped(dense, inputs.rows, extra),
+            try weightsFor(weights, inputs.rows),
+            try .rowMajor(gram, width, width),
+        ),
     }
 }
 
-pub export fn br_accumulate(frequencies: ?*const Doubles, x: ?*const Doubles, dense: ?*const Doubles, weights: ?*const Doubles, rounded: i32, gram: ?*const Doubles) Status {
+pub export fn br_accumulate(
+    frequencies: ?*const Doubles,
+    x: ?*const Doubles,
+    dense: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    gram: ?*const Doubles,
+) Status {
     return run(accumulate, .{ frequencies, x, dense, weights, rounded, gram });
 }
 
-fn predict(arena: Allocator, frequencies: ?*const Doubles, waves: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) !void {
+fn predict(
+    arena: Allocator,
+    frequencies: ?*const Doubles,
+    waves: ?*const Doubles,
+    x: ?*const Doubles,
+    out: ?*const Doubles,
+) !void {
     const turns, const inputs = try fourierInputs(frequencies, x);
-    try @import("fourier/predict.zig").predict(arena, turns, try .shaped(waves, turns.rows, 2), inputs, try .shaped(out, inputs.rows, 1));
+    const sums: Doubles = try .shaped(out, inputs.rows, 1);
+    try @import("fourier/predict.zig").predict(arena, turns, try .shaped(waves, turns.rows, 2), inputs, sums);
 }
 
-pub export fn br_predict(frequencies: ?*const Doubles, waves: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) Status {
+pub export fn br_predict(
+    frequencies: ?*const Doubles,
+    waves: ?*const Doubles,
+    x: ?*const Doubles,
+    out: ?*const Doubles,
+) Status {
     return run(predict, .{ frequencies, waves, x, out });
 }
 
-fn libraryGrams(arena: Allocator, programs: ?*const program.List, table: ?*const handles.Table, buckets: ?*const Matrix(u32), whitener: ?*const Doubles, grams: ?*const Doubles, peaks: ?*const Doubles) !void {
+fn libraryGrams(
+    arena: Allocator,
+    programs: ?*const program.List,
+    table: ?*const handles.Table,
+    buckets: ?*const Matrix(u32),
+    whitener: ?*const Doubles,
+    grams: ?*const Doubles,
+    peaks: ?*const Doubles,
+) !void {
     const list = (try given(programs)).*;
     const x = try Doubles.checked((try given(table)).x);
     const stacked = (try Doubles.checked(grams)).rows;
-    if (list.count > program_grams.max_programs or stacked == 0 or stacked % (list.count + 1) != 0) return error.InvalidArgument;
+    if (list.count > program_grams.max_programs or stacked == 0 or stacked % (list.count + 1) != 0) {
+        return error.InvalidArgument;
+    }
     const width = list.count + 1;
     try program_grams.accumulate(arena, .{
         .programs = list,
@@ -167,25 +240,74 @@ fn libraryGrams(arena: Allocator, programs: ?*const program.List, table: ?*const
     });
 }
 
-pub export fn br_library_grams(programs: ?*const program.List, table: ?*const handles.Table, buckets: ?*const Matrix(u32), whitener: ?*const Doubles, grams: ?*const Doubles, peaks: ?*const Doubles) Status {
+pub export fn br_library_grams(
+    programs: ?*const program.List,
+    table: ?*const handles.Table,
+    buckets: ?*const Matrix(u32),
+    whitener: ?*const Doubles,
+    grams: ?*const Doubles,
+    peaks: ?*const Doubles,
+) Status {
     return run(libraryGrams, .{ programs, table, buckets, whitener, grams, peaks });
 }
 
-fn select(arena: Allocator, columns: ?*const Doubles, target: ?*const Doubles, penalties: ?*const Doubles, floor: f64, fixed: usize, strategy: sparse.Strategy, chosen: ?*const Matrix(u32), coefficients: ?*const Doubles, count: ?*usize) !void {
+fn select(
+    arena: Allocator,
+    columns: ?*const Doubles,
+    target: ?*const Doubles,
+    penalties: ?*const Doubles,
+    floor: f64,
+    fixed: usize,
+    strategy: sparse.Strategy,
+    chosen: ?*const Matrix(u32),
+    coefficients: ?*const Doubles,
+    count: ?*usize,
+) !void {
     const matrix = try Doubles.checked(columns);
     const sizes = (try Doubles.checked(penalties)).rows;
     if (sizes == 0 or matrix.rows == 0 or matrix.rows > 1 << 24 or fixed > matrix.columns) return error.InvalidArgument;
-    const problem: sparse.Problem = .{ .columns = matrix, .target = try .shaped(target, matrix.rows, 1), .penalties = try .shaped(penalties, sizes, 1), .floor = floor, .fixed = fixed };
-    (try given(count)).* = try sparse.select(arena, problem, strategy, try .shaped(chosen, sizes - 1, 1), try .shaped(coefficients, sizes - 1, 1));
+    const problem: sparse.Problem = .{
+        .columns = matrix,
+        .target = try .shaped(target, matrix.rows, 1),
+        .penalties = try .shaped(penalties, sizes, 1),
+        .floor = floor,
+        .fixed = fixed,
+    };
+    (try given(count)).* = try sparse.select(
+        arena,
+        problem,
+        strategy,
+        try .shaped(chosen, sizes - 1, 1),
+        try .shaped(coefficients, sizes - 1, 1),
+    );
 }
 
-pub export fn br_select(columns: ?*const Doubles, target: ?*const Doubles, penalties: ?*const Doubles, floor: f64, fixed: usize, strategy: sparse.Strategy, chosen: ?*const Matrix(u32), coefficients: ?*const Doubles, count: ?*usize) Status {
+pub export fn br_select(
+    columns: ?*const Doubles,
+    target: ?*const Doubles,
+    penalties: ?*const Doubles,
+    floor: f64,
+    fixed: usize,
+    strategy: sparse.Strategy,
+    chosen: ?*const Matrix(u32),
+    coefficients: ?*const Doubles,
+    count: ?*usize,
+) Status {
     return run(select, .{ columns, target, penalties, floor, fixed, strategy, chosen, coefficients, count });
 }
 
-pub export fn br_island_create(settings: ?*const handles.Settings, table: ?*const handles.Table, probe: ?*const handles.Table, variables: ?*const Matrix(u32), known: ?*const program.List, out: ?*?*handles.Handle) Status {
+pub export fn br_island_create(
+    settings: ?*const handles.Settings,
+    table: ?*const handles.Table,
+    probe: ?*const handles.Table,
+    variables: ?*const Matrix(u32),
+    known: ?*const program.List,
+    out: ?*?*handles.Handle,
+) Status {
     if (settings == null or table == null or probe == null or known == null or out == null) return .invalid_argument;
-    out.?.* = handles.Handle.create(std.heap.page_allocator, settings.?.*, table.?.*, probe.?.*, variables, known.?.*) catch |problem| return status(problem);
+    const allocator = std.heap.page_allocator;
+    const created = handles.Handle.create(allocator, settings.?.*, table.?.*, probe.?.*, variables, known.?.*);
+    out.?.* = created catch |problem| return status(problem);
     return .ok;
 }
 
@@ -200,7 +322,10 @@ pub export fn br_island_advance(handle: ?*handles.Handle, offspring: usize) Stat
 }
 
 pub export fn br_island_hall(handle: ?*handles.Handle, out: ?*program.List, losses: ?[*]f64, costs: ?[*]u32) Status {
-    if (handle == null or out == null or out.?.tokens == null or out.?.ends == null or losses == null or costs == null) return .invalid_argument;
+    if (handle == null or out == null or losses == null or costs == null) return .invalid_argument;
+    if (out.?.tokens == null or out.?.ends == null) {
+        return .invalid_argument;
+    }
     handle.?.island.hall.write(out.?, losses.?, costs.?);
     return .ok;
 }

@@ -59,7 +59,8 @@ const Hashes = struct {
             hashes.mix(2, @bitCast(term.coefficient));
             for (term.factors) |factor| {
                 hashes.mix(factor.atom.rank, factor.atom.identity);
-                hashes.mix(if (program.isPlainExponent(factor.exponent)) @bitCast(factor.exponent) else 3, @bitCast(factor.exponent));
+                const rank: u64 = if (program.isPlainExponent(factor.exponent)) @bitCast(factor.exponent) else 3;
+                hashes.mix(rank, @bitCast(factor.exponent));
             }
         }
     }
@@ -98,7 +99,11 @@ pub const Algebra = struct {
             const operands = stack[height..];
             const result: Sum = switch (token.op) {
                 .constant => .{ .offset = token.value },
-                .variable => try algebra.atom(.{ .op = .variable, .index = token.index, .is_positive = algebra.positive[token.index] }),
+                .variable => try algebra.atom(.{
+                    .op = .variable,
+                    .index = token.index,
+                    .is_positive = algebra.positive[token.index],
+                }),
                 .add => try algebra.add(operands[0], operands[1]),
                 .sub => try algebra.add(operands[0], try algebra.scale(operands[1], -1)),
                 .mul => try algebra.multiply(operands[0], operands[1]),
@@ -135,13 +140,18 @@ pub const Algebra = struct {
     }
 
     pub fn monomial(algebra: Algebra, coefficient: f64, base: *const Atom, exponent: f64) Error!Term {
-        return .{ .coefficient = coefficient, .factors = try algebra.arena.dupe(Factor, &.{.{ .atom = base, .exponent = exponent }}) };
+        return .{
+            .coefficient = coefficient,
+            .factors = try algebra.arena.dupe(Factor, &.{.{ .atom = base, .exponent = exponent }}),
+        };
     }
 
     pub fn fromTerm(algebra: Algebra, term: Term) Error!Sum {
         if (term.factors.len == 0 or term.coefficient == 0) return .{ .offset = term.coefficient };
         const first = term.factors[0];
-        if (term.factors.len == 1 and first.atom.op == .add and first.exponent == 1) return algebra.scale(first.atom.argument, term.coefficient);
+        if (term.factors.len == 1 and first.atom.op == .add and first.exponent == 1) {
+            return algebra.scale(first.atom.argument, term.coefficient);
+        }
         return .{ .terms = try algebra.arena.dupe(Term, &.{term}) };
     }
 
@@ -151,7 +161,8 @@ pub const Algebra = struct {
         if (sum.single()) |term| return term;
         const unit = commonMagnitude(sum);
         const inside = try algebra.divide(sum, unit);
-        return algebra.monomial(unit, try algebra.newAtom(.{ .op = .add, .argument = inside, .is_positive = isPositive(inside) }), 1);
+        const bracket = try algebra.newAtom(.{ .op = .add, .argument = inside, .is_positive = isPositive(inside) });
+        return algebra.monomial(unit, bracket, 1);
     }
 
     fn commonMagnitude(sum: Sum) f64 {
@@ -161,7 +172,9 @@ pub const Algebra = struct {
             const magnitude = @abs(term.coefficient);
             var count: usize = @intFromBool(@abs(sum.offset) == magnitude);
             for (sum.terms) |other| count += @intFromBool(@abs(other.coefficient) == magnitude);
-            if (count > best_count or (count == best_count and magnitude == 1)) best, best_count = .{ magnitude, count };
+            if (count > best_count or (count == best_count and magnitude == 1)) {
+                best, best_count = .{ magnitude, count };
+            }
         }
         return best;
     }
@@ -192,7 +205,10 @@ pub const Algebra = struct {
     }
 
     pub fn add(algebra: Algebra, a: Sum, b: Sum) Error!Sum {
-        const terms = if (b.terms.len == 0) a.terms else try algebra.merge(Term, "coefficient", orderTerms, a.terms, b.terms);
+        const terms = if (b.terms.len == 0)
+            a.terms
+        else
+            try algebra.merge(Term, "coefficient", orderTerms, a.terms, b.terms);
         return .{ .offset = a.offset + b.offset, .terms = terms };
     }
 
@@ -201,7 +217,14 @@ pub const Algebra = struct {
     }
 
     /// Merges two sorted lists. Like items add up their `amount`, and vanish if it cancels.
-    fn merge(algebra: Algebra, comptime Item: type, comptime amount: []const u8, comptime order: fn (Item, Item) std.math.Order, a: []const Item, b: []const Item) Error![]Item {
+    fn merge(
+        algebra: Algebra,
+        comptime Item: type,
+        comptime amount: []const u8,
+        comptime order: fn (Item, Item) std.math.Order,
+        a: []const Item,
+        b: []const Item,
+    ) Error![]Item {
         var items: std.ArrayList(Item) = try .initCapacity(algebra.arena, a.len + b.len);
         var i: usize = 0;
         var j: usize = 0;
@@ -217,13 +240,18 @@ pub const Algebra = struct {
     }
 
     pub fn multiplyTerms(algebra: Algebra, a: Term, b: Term) Error!Term {
-        return .{ .coefficient = a.coefficient * b.coefficient, .factors = try algebra.merge(Factor, "exponent", orderFactors, a.factors, b.factors) };
+        return .{
+            .coefficient = a.coefficient * b.coefficient,
+            .factors = try algebra.merge(Factor, "exponent", orderFactors, a.factors, b.factors),
+        };
     }
 
     /// `sum * term`, multiplied out.
     pub fn distribute(algebra: Algebra, sum: Sum, term: Term) Error!Sum {
         var result = try algebra.scale(try algebra.fromTerm(term), sum.offset);
-        for (sum.terms) |own| result = try algebra.add(result, try algebra.fromTerm(try algebra.multiplyTerms(own, term)));
+        for (sum.terms) |own| {
+            result = try algebra.add(result, try algebra.fromTerm(try algebra.multiplyTerms(own, term)));
+        }
         return result;
     }
 
@@ -243,11 +271,13 @@ pub const Algebra = struct {
         const term = try algebra.toTerm(base);
         if (!isWhole(exponent) and !distributesRoots(term)) {
             const unit = @abs(term.coefficient);
-            const whole = try algebra.newAtom(.{ .op = .add, .argument = try algebra.divide(base, unit), .is_positive = true });
+            const inside = try algebra.divide(base, unit);
+            const whole = try algebra.newAtom(.{ .op = .add, .argument = inside, .is_positive = true });
             return algebra.fromTerm(try algebra.monomial(powerOf(unit, exponent), whole, exponent));
         }
         if (term.factors.len == 1 and term.factors[0].atom.op == .exp) {
-            const raised = try algebra.call(.exp, try algebra.scale(term.factors[0].atom.argument, exponent * term.factors[0].exponent));
+            const argument = try algebra.scale(term.factors[0].atom.argument, exponent * term.factors[0].exponent);
+            const raised = try algebra.call(.exp, argument);
             return algebra.scale(raised, powerOf(term.coefficient, exponent));
         }
         const factors = try algebra.arena.dupe(Factor, term.factors);
@@ -281,7 +311,9 @@ pub const Algebra = struct {
     }
 
     fn callWithTwo(algebra: Algebra, op: Op, first: Sum, second: Sum) Error!Sum {
-        if (first.terms.len + second.terms.len == 0) return .{ .offset = scalar(.{ .op = op }, first.offset, second.offset) };
+        if (first.terms.len + second.terms.len == 0) {
+            return .{ .offset = scalar(.{ .op = op }, first.offset, second.offset) };
+        }
         return algebra.atom(.{ .op = op, .argument = first, .second = second, .is_positive = isNeverNegative(op) });
     }
 
@@ -295,17 +327,23 @@ pub const Algebra = struct {
         const leading = argument.terms[0];
         switch (op) {
             .exp => {
-                if (argument.offset != 0) return try algebra.scale(try algebra.call(.exp, varying), @exp(argument.offset));
-                if (argument.terms.len == 1) for (leading.factors, 0..) |factor, i| if (factor.atom.op == .log and factor.exponent == 1) {
-                    const others = try std.mem.concat(algebra.arena, Factor, &.{ leading.factors[0..i], leading.factors[i + 1 ..] });
-                    return try algebra.raise(factor.atom.argument, try algebra.fromTerm(.{ .coefficient = leading.coefficient, .factors = others }));
+                if (argument.offset != 0) {
+                    return try algebra.scale(try algebra.call(.exp, varying), @exp(argument.offset));
+                }
+                if (argument.terms.len == 1) for (leading.factors, 0..) |factor, i| {
+                    if (factor.atom.op != .log or factor.exponent != 1) continue;
+                    const before = leading.factors[0..i];
+                    const others = try std.mem.concat(algebra.arena, Factor, &.{ before, leading.factors[i + 1 ..] });
+                    const exponent = try algebra.fromTerm(.{ .coefficient = leading.coefficient, .factors = others });
+                    return try algebra.raise(factor.atom.argument, exponent);
                 };
             },
             .log => if (argument.single() != null and leading.factors.len == 1 and leading.coefficient == 1) {
                 const factor = leading.factors[0];
                 if (factor.atom.op == .exp) return try algebra.scale(factor.atom.argument, factor.exponent);
                 if (factor.exponent != 1 and factor.atom.is_positive) {
-                    return try algebra.scale(try algebra.call(.log, try algebra.fromTerm(try algebra.monomial(1, factor.atom, 1))), factor.exponent);
+                    const base = try algebra.fromTerm(try algebra.monomial(1, factor.atom, 1));
+                    return try algebra.scale(try algebra.call(.log, base), factor.exponent);
                 }
             },
             .abs => if (isPositive(argument)) return argument,
@@ -321,7 +359,8 @@ pub const Algebra = struct {
             const quarters = @round(argument.offset / (std.math.pi / 2.0));
             const turned: u2 = @intFromFloat(@mod(quarters + @as(f64, if (op == .cos) 1 else 0), 4));
             const rest: Sum = .{ .offset = argument.offset - quarters * (std.math.pi / 2.0), .terms = argument.terms };
-            return try algebra.scale(try algebra.call(if (turned % 2 == 0) .sin else .cos, rest), if (turned < 2) 1 else -1);
+            const wave = try algebra.call(if (turned % 2 == 0) .sin else .cos, rest);
+            return try algebra.scale(wave, if (turned < 2) 1 else -1);
         }
         return null;
     }

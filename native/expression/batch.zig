@@ -153,9 +153,15 @@ fn hasOperand(comptime op: Op, comptime is_second: bool) bool {
 }
 
 /// The derivative of a power by its exponent, times `above`.
-pub fn chainExponent(base: *const Batch(f64), results: *const Batch(f64), above: *const Batch(f64), out: *Batch(f64)) void {
+pub fn chainExponent(
+    base: *const Batch(f64),
+    results: *const Batch(f64),
+    above: *const Batch(f64),
+    out: *Batch(f64),
+) void {
     @setEvalBranchQuota(100_000);
-    for (grouped(f64, out), grouped(f64, base), grouped(f64, above), grouped(f64, results)) |*product, *x, *factor, *y| {
+    const bases = grouped(f64, base);
+    for (grouped(f64, out), bases, grouped(f64, above), grouped(f64, results)) |*product, *x, *factor, *y| {
         product.* = table.logMagnitude(x.*) * (factor.* * y.*);
     }
 }

@@ -32,7 +32,8 @@ pub fn sum(out: *Program, expression: algebra.Sum) Error!void {
             offset = 0;
         }
         if (magnitude != 1) try out.pushValue(.scale, if (is_first) leader.coefficient else magnitude);
-        if (!is_first) try out.push(if (wants_positive) .add else .sub) else if (leader.coefficient == -1) try out.push(.neg);
+        if (!is_first) try out.push(if (wants_positive) .add else .sub);
+        if (is_first and leader.coefficient == -1) try out.push(.neg);
     };
     if (offset != 0) try out.pushValue(.shift, offset);
 }
@@ -47,7 +48,8 @@ fn product(out: *Program, factors: []const algebra.Factor) Error!void {
         const magnitude = @abs(leader.exponent);
         try atom(out, leader.atom);
         done.set(i);
-        for (factors, 0..) |factor, j| if (!done.isSet(j) and @floor(magnitude) != magnitude and @abs(factor.exponent) == magnitude) {
+        const is_fractional = @floor(magnitude) != magnitude;
+        for (factors, 0..) |factor, j| if (!done.isSet(j) and is_fractional and @abs(factor.exponent) == magnitude) {
             try atom(out, factor.atom);
             try out.push(if (factor.exponent == leader.exponent) .mul else .div);
             done.set(j);
@@ -72,12 +74,21 @@ test "the normal form cancels, merges and ties" {
     const triple: Token = .{ .op = .scale, .value = 3 };
     const cases = [_][2][]const Token{
         .{ &.{ x, y, .{ .op = .add }, y, .{ .op = .sub } }, &.{x} },
-        .{ &.{ x, y, .{ .op = .mul }, x, .{ .op = .mul }, y, .{ .op = .div } }, &.{ x, .{ .op = .power, .value = 2 } } },
+        .{
+            &.{ x, y, .{ .op = .mul }, x, .{ .op = .mul }, y, .{ .op = .div } },
+            &.{ x, .{ .op = .power, .value = 2 } },
+        },
         .{ &.{ y, triple, x, triple, .{ .op = .add } }, &.{ x, y, .{ .op = .add }, triple } },
         .{ &.{ x, .{ .op = .exp }, .{ .op = .log }, .{ .op = .abs } }, &.{x} },
-        .{ &.{ y, .{ .op = .neg }, .{ .op = .shift, .value = std.math.pi / 2.0 }, .{ .op = .sin } }, &.{ y, .{ .op = .cos } } },
+        .{
+            &.{ y, .{ .op = .neg }, .{ .op = .shift, .value = std.math.pi / 2.0 }, .{ .op = .sin } },
+            &.{ y, .{ .op = .cos } },
+        },
         // `y` may be negative, so this is |y| and must stay.
-        .{ &.{ y, .{ .op = .power, .value = 2 }, .{ .op = .power, .value = 0.5 } }, &.{ y, .{ .op = .power, .value = 2 }, .{ .op = .power, .value = 0.5 } } },
+        .{
+            &.{ y, .{ .op = .power, .value = 2 }, .{ .op = .power, .value = 0.5 } },
+            &.{ y, .{ .op = .power, .value = 2 }, .{ .op = .power, .value = 0.5 } },
+        },
     };
     var arena = std.heap.ArenaAllocator.init(std.testing.allocator);
     defer arena.deinit();

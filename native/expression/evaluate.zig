@@ -63,7 +63,13 @@ pub fn Evaluator(comptime T: type) type {
 }
 
 /// Writes each program's values to its column of `out`.
-pub fn evaluate(comptime T: type, arena: std.mem.Allocator, programs: program.List, x: Matrix(T), out: Matrix(T)) !void {
+pub fn evaluate(
+    comptime T: type,
+    arena: std.mem.Allocator,
+    programs: program.List,
+    x: Matrix(T),
+    out: Matrix(T),
+) !void {
     var evaluator = try Evaluator(T).init(arena, x, programs);
     // A few programs at a time, so that the output is a few sequential streams.
     const group = 8;

@@ -50,7 +50,9 @@ fn sharedExponent(factor: algebra_module.Factor, term: Term) f64 {
     for (term.factors) |other| {
         if (other.atom.identity != factor.atom.identity or other.exponent * factor.exponent <= 0) continue;
         const difference = other.exponent - factor.exponent;
-        if (@floor(difference) == difference) return if (@abs(other.exponent) < @abs(factor.exponent)) other.exponent else factor.exponent;
+        if (@floor(difference) == difference) {
+            return if (@abs(other.exponent) < @abs(factor.exponent)) other.exponent else factor.exponent;
+        }
     }
     return 0;
 }

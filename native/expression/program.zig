@@ -137,6 +137,12 @@ pub const Program = struct {
 test "depth accepts one whole expression and nothing else" {
     const x: Token = .{ .op = .variable };
     try std.testing.expectEqual(2, try depth(&.{ x, x, .{ .op = .add }, .{ .op = .sin } }, 1));
-    const broken = [_][]const Token{ &.{}, &.{ x, x }, &.{ x, .{ .op = .add } }, &.{.{ .op = .variable, .index = 1 }}, &.{ x, .{ .op = @fromBackingInt(operators.rows.len) } } };
+    const broken = [_][]const Token{
+        &.{},
+        &.{ x, x },
+        &.{ x, .{ .op = .add } },
+        &.{.{ .op = .variable, .index = 1 }},
+        &.{ x, .{ .op = @fromBackingInt(operators.rows.len) } },
+    };
     for (broken) |tokens| try std.testing.expectError(error.InvalidProgram, depth(tokens, 1));
 }

@@ -101,7 +101,9 @@ pub fn differentiate(arena: std.mem.Allocator, tokens: []const Token, x: Matrix(
     const ones: Batch = @splat(@splat(1));
     var start: usize = 0;
     while (start < x.rows) : (start += batches.batch_rows) {
-        for (tokens) |token| if (token.op == .variable) x.gather(start, token.index, simd.elements(f64, &columns[token.index]));
+        for (tokens) |token| {
+            if (token.op == .variable) x.gather(start, token.index, simd.elements(f64, &columns[token.index]));
+        }
         out.scatter(start, 0, simd.constElements(f64, tape.forward(tokens, columns)));
         tape.backward(tokens, &ones, tape.ancestry(tokens, places.items));
         for (places.items, 1..) |place, column| {

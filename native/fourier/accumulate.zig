@@ -7,12 +7,22 @@ const Matrix = @import("../matrix.zig").Matrix;
 
 /// Adds to the lower triangle of `gram`. With `T == i32`, every sum uses the same rounded
 /// features, and the Fourier block is exact, so that no order of summation changes it.
-pub fn accumulate(comptime T: type, arena: std.mem.Allocator, frequencies: Matrix(f64), x: Matrix(f64), dense: Matrix(f64), weights: ?Matrix(f64), gram: Matrix(f64)) !void {
+pub fn accumulate(
+    comptime T: type,
+    arena: std.mem.Allocator,
+    frequencies: Matrix(f64),
+    x: Matrix(f64),
+    dense: Matrix(f64),
+    weights: ?Matrix(f64),
+    gram: Matrix(f64),
+) !void {
     const width = 2 * frequencies.rows;
     var features = try features_module.Features(T).init(arena, frequencies);
     var dense_panel = try panels.Panel(f64).init(arena, dense.columns);
     var widened = try panels.Panel(f64).init(arena, panels.Panel(i32).strip_columns);
-    const corrections = if (T == i32 and products.prefersAdditions()) try arena.alloc(panels.Panel(T).Step, width / panels.Panel(T).strip_columns + 1) else null;
+    const strips = width / panels.Panel(T).strip_columns + 1;
+    const uses_winograd = T == i32 and products.prefersAdditions();
+    const corrections = if (uses_winograd) try arena.alloc(panels.Panel(T).Step, strips) else null;
     var start: usize = 0;
     while (start < x.rows) : (start += panels.max_rows) {
         const part = x.slice(start, panels.max_rows);

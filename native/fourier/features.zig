@@ -30,7 +30,8 @@ pub fn Features(comptime T: type) type {
             const packed_frequencies = try arena.alloc(V, @divCeil(frequencies.rows, lanes) * dimension);
             @memset(packed_frequencies, @splat(0));
             for (0..frequencies.rows) |pair| for (0..dimension) |j| {
-                @as(*[lanes]F, @ptrCast(&packed_frequencies[pair / lanes * dimension + j]))[pair % lanes] = @floatCast(frequencies.at(pair, j).*);
+                const group: *[lanes]F = @ptrCast(&packed_frequencies[pair / lanes * dimension + j]);
+                group[pair % lanes] = @floatCast(frequencies.at(pair, j).*);
             };
             return .{
                 .panel = try .init(arena, 2 * frequencies.rows),
@@ -46,36 +47,53 @@ pub fn Features(comptime T: type) type {
             self.panel.rows = x.rows;
             for (0..groups * row_group) |row| for (0..self.dimension) |j| {
                 const value = if (row < x.rows) x.at(row, j).* else 0;
-                self.inputs[row / row_group * self.dimension + j][row % row_group] = @floatCast(@min(@max(value, -max_input), max_input));
+                const clamped = @min(@max(value, -max_input), max_input);
+                self.inputs[row / row_group * self.dimension + j][row % row_group] = @floatCast(clamped);
             };
             for (0..@divCeil(self.panel.columns, 2 * lanes)) |block| for (0..groups) |group| {
                 var phases: [row_group]V = @splat(@splat(0));
-                for (self.frequencies[block * self.dimension ..][0..self.dimension], self.inputs[group * self.dimension ..][0..self.dimension]) |frequency, *values| {
-                    inline for (&phases, values) |*phase, value| phase.* = simd.fma(@as(V, @splat(value)), frequency, phase.*);
+                const frequencies = self.frequencies[block * self.dimension ..][0..self.dimension];
+                const inputs = self.inputs[group * self.dimension ..][0..self.dimension];
+                for (frequencies, inputs) |frequency, *values| {
+                    inline for (&phases, values) |*phase, value| {
+                        phase.* = simd.fma(@as(V, @splat(value)), frequency, phase.*);
+                    }
                 }
                 self.store(phases, factors[group * row_group ..][0..row_group], group * row_group, 2 * lanes * block);
             };
         }
 
-        inline fn store(self: *Self, phases: [row_group]V, factors: *const [row_group]f64, row: usize, column: usize) void {
+        inline fn store(
+            self: *Self,
+            phases: [row_group]V,
+            factors: *const [row_group]f64,
+            row: usize,
+            column: usize,
+        ) void {
             @setEvalBranchQuota(100_000);
             const per_step = panels.Panel(T).rows_per_step;
             inline for (0..row_group / per_step) |step| {
                 var waves = wavesOf(phases[per_step * step], factors[per_step * step]);
                 if (T == i32) {
                     const second = wavesOf(phases[2 * step + 1], factors[2 * step + 1]);
-                    inline for (&waves, second) |*low, high| low.* = low.* & simd.splat(simd.Vector(T), 0xffff) | high << @splat(16);
+                    inline for (&waves, second) |*low, high| {
+                        low.* = low.* & simd.splat(simd.Vector(T), 0xffff) | high << @splat(16);
+                    }
                 }
                 const woven = std.simd.interlace(waves);
                 inline for (0..2) |half| {
-                    self.panel.vector(row / per_step + step, column + half * lanes).* = std.simd.extract(woven, half * lanes, lanes);
+                    const part = std.simd.extract(woven, half * lanes, lanes);
+                    self.panel.vector(row / per_step + step, column + half * lanes).* = part;
                 }
             }
         }
 
         /// For `i32`, each lane's low 16 bits hold the rounded level.
         inline fn wavesOf(phase: V, factor: f64) [2]simd.Vector(T) {
-            if (T == f64) return .{ elementary.cosTurns(phase) * @as(V, @splat(factor)), elementary.sinTurns(phase) * @as(V, @splat(factor)) };
+            if (T == f64) {
+                const amplitude = @as(V, @splat(factor));
+                return .{ elementary.cosTurns(phase) * amplitude, elementary.sinTurns(phase) * amplitude };
+            }
             const bound: V = @splat(0x1p21);
             const turns = simd.select(@abs(phase) < bound, phase, bound);
             const scale: V = @splat(@floatCast(factor * panels.resolution));
@@ -99,7 +117,14 @@ pub fn rowFactors(weights: ?Matrix(f64), start: usize, rows: usize) ![panels.max
 }
 
 /// Writes out the features of `x`, exactly as a Gram matrix sees them. Rounded ones fit `f32`.
-pub fn write(comptime F: type, arena: std.mem.Allocator, frequencies: Matrix(f64), x: Matrix(f64), weights: ?Matrix(f64), out: Matrix(F)) !void {
+pub fn write(
+    comptime F: type,
+    arena: std.mem.Allocator,
+    frequencies: Matrix(f64),
+    x: Matrix(f64),
+    weights: ?Matrix(f64),
+    out: Matrix(F),
+) !void {
     const T = if (F == f32) i32 else f64;
     const lanes = simd.lanes(T);
     var features = try Features(T).init(arena, frequencies);
@@ -110,7 +135,8 @@ pub fn write(comptime F: type, arena: std.mem.Allocator, frequencies: Matrix(f64
         for (0..part.rows) |row| for (0..@divCeil(out.columns, lanes)) |v| {
             const values: [lanes]F = features.panel.values(F, row, v * lanes);
             const target = out.from(start + row, v * lanes);
-            if ((v + 1) * lanes <= out.columns) target[0..lanes].* = values else @memcpy(target, values[0 .. out.columns - v * lanes]);
+            const left = out.columns - v * lanes;
+            if (left >= lanes) target[0..lanes].* = values else @memcpy(target, values[0..left]);
         };
     }
 }

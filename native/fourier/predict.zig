@@ -10,7 +10,13 @@ const Group = [simd.registers / 4]V;
 const group_rows = simd.registers / 4 * simd.lanes(f64);
 
 /// `out = sum(amplitude * cos(2π (frequency · x + phase)))`. A row of `waves` is amplitude, phase.
-pub fn predict(arena: std.mem.Allocator, frequencies: Matrix(f64), waves: Matrix(f64), x: Matrix(f64), out: Matrix(f64)) !void {
+pub fn predict(
+    arena: std.mem.Allocator,
+    frequencies: Matrix(f64),
+    waves: Matrix(f64),
+    x: Matrix(f64),
+    out: Matrix(f64),
+) !void {
     @setEvalBranchQuota(100_000);
     const inputs = try arena.alloc(Group, x.columns);
     var start: usize = 0;

@@ -26,7 +26,15 @@ pub fn multiply(comptime T: type, left: Panel(T), right: Panel(T), target: Targe
     }
 }
 
-inline fn addTile(comptime T: type, left: Panel(T), right: Panel(T), target: Target, shape: Shape, row: usize, column: usize) void {
+inline fn addTile(
+    comptime T: type,
+    left: Panel(T),
+    right: Panel(T),
+    target: Target,
+    shape: Shape,
+    row: usize,
+    column: usize,
+) void {
     const P = Panel(T);
     const corner = target.origin + row * target.stride + column;
     const height = @min(P.tile_columns, left.columns - row);
@@ -66,7 +74,14 @@ inline fn addLevels(a: simd.Vector(i32), b: simd.Vector(i32)) simd.Vector(i32) {
     return @bitCast(@as(simd.Vector(i16), @bitCast(a)) +% @as(simd.Vector(i16), @bitCast(b)));
 }
 
-noinline fn tile(comptime T: type, left_panel: Panel(T), row: usize, right_panel: Panel(T), column: usize, target: Target) void {
+noinline fn tile(
+    comptime T: type,
+    left_panel: Panel(T),
+    row: usize,
+    right_panel: Panel(T),
+    column: usize,
+    target: Target,
+) void {
     @setEvalBranchQuota(100_000);
     const P = Panel(T);
     const V = simd.Vector(T);
@@ -85,7 +100,9 @@ noinline fn tile(comptime T: type, left_panel: Panel(T), row: usize, right_panel
             const b = right[step..][0..3].*;
             inline for (0..3) |k| @prefetch(a + (24 + k) * P.strip_columns, .{});
             inline for (0..P.tile_columns) |i| inline for (0..P.strip_vectors) |j| {
-                const crossed = multiplyAdd(T, addLevels(@splat(a[i]), b[1][j]), addLevels(@splat(a[P.strip_columns + i]), b[0][j]), sums[i][j]);
+                const first = addLevels(@splat(a[i]), b[1][j]);
+                const second = addLevels(@splat(a[P.strip_columns + i]), b[0][j]);
+                const crossed = multiplyAdd(T, first, second, sums[i][j]);
                 sums[i][j] = multiplyAdd(T, @splat(a[2 * P.strip_columns + i]), b[2][j], crossed);
             };
         }
@@ -106,7 +123,8 @@ noinline fn tile(comptime T: type, left_panel: Panel(T), row: usize, right_panel
 
 /// The target is far larger than the cache. Fetching it a line at a time hides the wait.
 inline fn fetchAhead(comptime P: type, target: Target, step: usize) void {
-    @prefetch(target.origin + step % P.tile_columns * target.stride + @min(step / P.tile_columns * 2, P.strip_columns - 1), .{ .rw = .write });
+    const column = @min(step / P.tile_columns * 2, P.strip_columns - 1);
+    @prefetch(target.origin + step % P.tile_columns * target.stride + column, .{ .rw = .write });
 }
 
 /// x86 adds each pair of integer products at once. NEON keeps the two apart until the end.

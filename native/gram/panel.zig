@@ -58,7 +58,12 @@ pub fn Panel(comptime T: type) type {
         /// The panel from the strip at `column` on.
         pub fn from(panel: Self, column: usize) Self {
             const storage = panel.storage[column / strip_columns * panel.max_steps ..];
-            return .{ .storage = storage, .max_steps = panel.max_steps, .columns = panel.columns - column, .rows = panel.rows };
+            return .{
+                .storage = storage,
+                .max_steps = panel.max_steps,
+                .columns = panel.columns - column,
+                .rows = panel.rows,
+            };
         }
 
         /// The steps in use of the strip that holds `column`.
@@ -76,7 +81,8 @@ pub fn Panel(comptime T: type) type {
             const stored = panel.vector(row / rows_per_step, column).*;
             if (T == f64) return @floatCast(stored);
             const level = (if (row % 2 == 0) stored << @splat(16) else stored) >> @splat(16);
-            return @as(@Vector(lanes, F), @floatFromInt(level)) * @as(@Vector(lanes, F), @splat(1.0 / @as(F, resolution)));
+            const unit = @as(@Vector(lanes, F), @splat(1.0 / @as(F, resolution)));
+            return @as(@Vector(lanes, F), @floatFromInt(level)) * unit;
         }
     };
 }
@@ -97,6 +103,8 @@ pub fn widen(wide: *Panel(f64), narrow: Panel(i32), column: usize) void {
     wide.columns = @min(Panel(i32).strip_columns, narrow.columns - column);
     for (0..@divCeil(narrow.rows, 2)) |step| inline for (0..Panel(i32).strip_vectors) |v| inline for (0..2) |parity| {
         const values = narrow.values(f64, 2 * step + parity, column + 2 * half * v);
-        inline for (0..2) |h| wide.vector(2 * step + parity, (2 * v + h) * half).* = std.simd.extract(values, h * half, half);
+        inline for (0..2) |h| {
+            wide.vector(2 * step + parity, (2 * v + h) * half).* = std.simd.extract(values, h * half, half);
+        }
     };
 }

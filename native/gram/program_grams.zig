@@ -36,7 +36,13 @@ pub const Job = struct {
 pub fn accumulate(arena: std.mem.Allocator, job: Job) !void {
     const width = job.programs.count + 1;
     const order, const ends = try sortByBucket(arena, job.buckets, job.x.rows, job.grams.rows / width);
-    const gathered: Matrix(f64) = .{ .data = (try arena.alloc(f64, chunk_rows * job.x.columns)).ptr, .rows = chunk_rows, .columns = job.x.columns, .row_stride = 1, .column_stride = chunk_rows };
+    const gathered: Matrix(f64) = .{
+        .data = (try arena.alloc(f64, chunk_rows * job.x.columns)).ptr,
+        .rows = chunk_rows,
+        .columns = job.x.columns,
+        .row_stride = 1,
+        .column_stride = chunk_rows,
+    };
     var worker: Worker = .{
         .job = job,
         .evaluator = try .init(arena, gathered, job.programs),
@@ -55,7 +61,8 @@ pub fn accumulate(arena: std.mem.Allocator, job: Job) !void {
         const rows = order[start..@min(end, start + chunk_rows)];
         worker.load(rows);
         worker.whiten();
-        multiply(f64, worker.whitened, worker.whitened, .{ .origin = job.grams.from(bucket * width, 0), .stride = job.grams.row_stride }, .lower);
+        const origin = job.grams.from(bucket * width, 0);
+        multiply(f64, worker.whitened, worker.whitened, .{ .origin = origin, .stride = job.grams.row_stride }, .lower);
         start += rows.len;
     };
 }
@@ -104,13 +111,17 @@ const Worker = struct {
         for (0..@divCeil(rows.len, batch_rows)) |batch| for (0..job.programs.count + 1) |k| {
             const first = batch * batch_rows / Panel.lanes;
             const is_target = k == job.programs.count;
-            const values = if (is_target) targets[first..][0 .. batch_rows / Panel.lanes] else worker.evaluator.run(job.programs.get(k), batch * batch_rows);
+            const values = if (is_target)
+                targets[first..][0 .. batch_rows / Panel.lanes]
+            else
+                worker.evaluator.run(job.programs.get(k), batch * batch_rows);
             var peak = worker.peaks[k];
             for (values, first..) |value, v| {
                 const is_sane = @abs(value) < simd.splat(V, largest_value);
                 const size = simd.select(is_sane, @abs(value) * factors[v], simd.splat(V, std.math.inf(f64)));
                 peak = simd.select(size > peak, size, peak);
-                worker.transposed.vector(k, v * Panel.lanes).* = simd.select(is_sane, value, simd.splat(V, 0)) * factors[v];
+                const usable = simd.select(is_sane, value, simd.splat(V, 0));
+                worker.transposed.vector(k, v * Panel.lanes).* = usable * factors[v];
             }
             worker.peaks[k] = peak;
         };

@@ -29,7 +29,9 @@ fn split(comptime V: type, comptime value: f128, comptime count: usize) [count]V
     return parts;
 }
 
-inline fn mantissaShift(comptime V: type) @Vector(@typeInfo(V).vector.len, std.math.Log2Int(@Int(.unsigned, @bitSizeOf(simd.Element(V))))) {
+inline fn mantissaShift(
+    comptime V: type,
+) @Vector(@typeInfo(V).vector.len, std.math.Log2Int(@Int(.unsigned, @bitSizeOf(simd.Element(V))))) {
     return @splat(std.math.floatMantissaBits(simd.Element(V)));
 }
 
@@ -113,7 +115,8 @@ pub inline fn pow(x: anytype, y: @TypeOf(x)) @TypeOf(x) {
     if (@reduce(.Or, negative)) {
         const half = y * splat(V, 0.5);
         const signed = select(@floor(half) == half, magnitude, -magnitude);
-        result = select(negative, select(@floor(y) == y, signed, @as(V, @splat(std.math.nan(simd.Element(V))))), magnitude);
+        const nan = @as(V, @splat(std.math.nan(simd.Element(V))));
+        result = select(negative, select(@floor(y) == y, signed, nan), magnitude);
     }
     return select(y == splat(V, 0), one, result);
 }
@@ -160,7 +163,8 @@ inline fn angle(rise: anytype, run: @TypeOf(rise)) @TypeOf(rise) {
     const V = @TypeOf(rise);
     const steep = rise > run * splat(V, std.math.sqrt2 + 1.0);
     const middle = rise > run * splat(V, std.math.sqrt2 - 1.0);
-    const t = select(steep, -run, select(middle, rise - run, rise)) / select(steep, rise, select(middle, rise + run, run));
+    const numerator = select(steep, -run, select(middle, rise - run, rise));
+    const t = numerator / select(steep, rise, select(middle, rise + run, run));
     const base = select(steep, splat(V, pi / 2.0), select(middle, splat(V, pi / 4.0), splat(V, 0)));
     const z = t * t;
     return base + fma(t * z, horner(polynomial.economize(atanTerm, 0, 0.1716, byPrecision(V, 5, 11)), z), t);

@@ -5,7 +5,12 @@ const series_terms = 40;
 
 /// The `count` coefficients that best follow `sum(term(k) * x^k)` on [low, high].
 /// Chebyshev economisation: each surplus power is traded for lower ones at the least error.
-pub fn economize(comptime term: fn (usize) f128, comptime low: f128, comptime high: f128, comptime count: usize) [count]f64 {
+pub fn economize(
+    comptime term: fn (usize) f128,
+    comptime low: f128,
+    comptime high: f128,
+    comptime count: usize,
+) [count]f64 {
     @setEvalBranchQuota(100_000);
     var monic: [series_terms][series_terms]f128 = @splat(@splat(0));
     const centre = (low + high) / 2;

@@ -45,13 +45,18 @@ pub const BreedingContext = struct {
 
     /// The profile of the subexpression that ends at `end`.
     pub fn profile(context: *BreedingContext, tokens: []const program.Token, end: usize) Profile {
-        return .of(context.fitter.tape.forward(tokens[program.start(tokens, end) .. end + 1], context.probe.columns(0)));
+        const subexpression = tokens[program.start(tokens, end) .. end + 1];
+        return .of(context.fitter.tape.forward(subexpression, context.probe.columns(0)));
     }
 
     /// Rewrites `formula` in normal form.
     pub fn normalize(context: *BreedingContext, formula: *program.Program, arrangement: Arrangement) Error!void {
         var arena = std.heap.FixedBufferAllocator.init(&context.scratch);
-        const rewriter: algebra.Algebra = .{ .arena = arena.allocator(), .positive = context.positive, .expands = arrangement == .expanded };
+        const rewriter: algebra.Algebra = .{
+            .arena = arena.allocator(),
+            .positive = context.positive,
+            .expands = arrangement == .expanded,
+        };
         var sum = try rewriter.read(formula.tokens());
         if (arrangement == .factorized) sum = try factorize(rewriter, sum);
         formula.len = 0;

@@ -27,16 +27,29 @@ pub const Handle = struct {
     arena: std.heap.ArenaAllocator,
     island: *islands.Island,
 
-    pub fn create(allocator: std.mem.Allocator, settings: Settings, table: Table, probe: Table, variables: ?*const Matrix(u32), known: program.List) matrices.Error!*Handle {
-        if (settings.population == 0 or settings.population > 1 << 16 or settings.library_size > 1 << 20) return error.InvalidArgument;
-        if (settings.turns > @import("genome/genome.zig").max_turns or !(settings.loss_floor > 0)) return error.InvalidArgument;
+    pub fn create(
+        allocator: std.mem.Allocator,
+        settings: Settings,
+        table: Table,
+        probe: Table,
+        variables: ?*const Matrix(u32),
+        known: program.List,
+    ) matrices.Error!*Handle {
+        if (settings.population == 0 or settings.population > 1 << 16 or settings.library_size > 1 << 20) {
+            return error.InvalidArgument;
+        }
+        if (settings.turns > @import("genome/genome.zig").max_turns or !(settings.loss_floor > 0)) {
+            return error.InvalidArgument;
+        }
         var arena = std.heap.ArenaAllocator.init(allocator);
         errdefer arena.deinit();
         const memory = arena.allocator();
         const rows = try table.copy(memory, 1 << 24);
         const probe_rows = try probe.copy(memory, @import("closed_form/dictionary.zig").max_rows);
         const pool = try Matrix(u32).checked(variables);
-        if (probe_rows.dimension != rows.dimension or pool.rows == 0 or pool.rows > 1 << 24 or pool.columns != 1) return error.InvalidArgument;
+        if (probe_rows.dimension != rows.dimension or pool.rows == 0 or pool.rows > 1 << 24 or pool.columns != 1) {
+            return error.InvalidArgument;
+        }
         const indices = try memory.alloc(u32, pool.rows);
         pool.gather(0, 0, indices);
         if (std.mem.max(u32, indices) >= rows.dimension) return error.InvalidArgument;
@@ -73,7 +86,16 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
     var variables = [_]u32{ 0, 1 };
     const table: Table = .{ .x = &.dense(&inputs, 2), .y = &.dense(&targets, 1), .weights = null };
     const everything: u64 = std.math.maxInt(u64);
-    const settings: Settings = .{ .seed = seed, .loss_floor = 1e-24, .population = 64, .turns = 26, .max_size = 60, .library_size = 512, .operators = @bitCast(everything), .techniques = @bitCast(@as(u32, @truncate(everything))) };
+    const settings: Settings = .{
+        .seed = seed,
+        .loss_floor = 1e-24,
+        .population = 64,
+        .turns = 26,
+        .max_size = 60,
+        .library_size = 512,
+        .operators = @bitCast(everything),
+        .techniques = @bitCast(@as(u32, @truncate(everything))),
+    };
     var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };
     var ends = [_]usize{product.len};
     const known: program.List = .{ .tokens = &product, .ends = &ends, .count = 1, .capacity = product.len };

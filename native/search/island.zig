@@ -47,7 +47,15 @@ pub const Island = struct {
     offspring: u64,
 
     /// `known` formulas, which other islands have judged, are the records to beat and a source of parts.
-    pub fn init(island: *Island, arena: std.mem.Allocator, settings: Settings, rows: Rows, probe: Rows, variables: []const u32, known: program.List) !void {
+    pub fn init(
+        island: *Island,
+        arena: std.mem.Allocator,
+        settings: Settings,
+        rows: Rows,
+        probe: Rows,
+        variables: []const u32,
+        known: program.List,
+    ) !void {
         const positive = try arena.alloc(bool, rows.dimension);
         @memset(positive, true);
         for (rows.inputs, 0..) |batch, i| for (batch) |values| {
@@ -105,7 +113,9 @@ pub const Island = struct {
             member.is_judged = true;
             population.genomes[i].express(&formula) catch continue;
             island.context.normalize(&formula, .kept) catch continue;
-            if (island.context.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) island.judge(&formula);
+            if (island.context.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) {
+                island.judge(&formula);
+            }
         };
     }
 
@@ -176,7 +186,9 @@ pub const Island = struct {
         if (child.offset == 0) child.offset = std.math.floatMin(f32);
         try child.express(formula);
         try breeding.openScales(formula, formula.len - 1);
-        if (!(context.fitter.project(formula.buffer[0..formula.len], context.probe) < 4 * parent_loss)) return error.NotApplicable;
+        if (!(context.fitter.project(formula.buffer[0..formula.len], context.probe) < 4 * parent_loss)) {
+            return error.NotApplicable;
+        }
     }
 
     fn varyTree(island: *Island, variation: Variation, formula: *Program) breeding.Error!void {
@@ -220,7 +232,11 @@ pub const Island = struct {
         }
         try context.normalize(formula, .kept);
         if (!island.isAllowed(formula.tokens())) return;
-        const member: populations.Member = .{ .loss = loss, .log_loss = @log(loss), .cost = rules.cost(formula.tokens()) };
+        const member: populations.Member = .{
+            .loss = loss,
+            .log_loss = @log(loss),
+            .cost = rules.cost(formula.tokens()),
+        };
         const slot = island.population.vacancy(member) orelse return;
         try island.child.encode(formula.tokens(), island.settings.turns, &context.random);
         if (island.child.count > 0) island.population.place(slot, member, &island.child);

@@ -51,7 +51,9 @@ pub const Population = struct {
         var rank: usize = 0;
         for (population.members[0..population.count], 0..) |*member, i| if (i != slot) {
             member.rank += @intFromBool(population.dominates(newcomer, member.*));
-            if (slot < population.count) member.rank -= @intFromBool(population.dominates(population.members[slot], member.*));
+            if (slot < population.count) {
+                member.rank -= @intFromBool(population.dominates(population.members[slot], member.*));
+            }
             rank += @intFromBool(population.dominates(member.*, newcomer));
         };
         population.members[slot] = newcomer;

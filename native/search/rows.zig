@@ -86,7 +86,12 @@ pub const Profile = struct {
         const mean = simd.total(sum) / batch_rows;
         var squares: V = @splat(0);
         for (batch) |value| squares += (value - simd.splat(V, mean)) * (value - simd.splat(V, mean));
-        return .{ .mean = mean, .deviation = @sqrt(simd.total(squares) / batch_rows), .low = @reduce(.Min, low), .high = @reduce(.Max, high) };
+        return .{
+            .mean = mean,
+            .deviation = @sqrt(simd.total(squares) / batch_rows),
+            .low = @reduce(.Min, low),
+            .high = @reduce(.Max, high),
+        };
     }
 
     /// The root mean square.

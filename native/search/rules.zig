@@ -37,7 +37,8 @@ pub const Operators = packed struct(u64) {
         if (!program.isPlainExponent(exponent) or (exponent < 0 and !allowed.has("/"))) return false;
         if (@floor(exponent) != exponent and !allowed.has("sqrt")) return false;
         const degree = @abs(exponent);
-        return degree <= 1 or allowed.has("*") or (degree == 2 and allowed.has("square")) or (degree == 3 and allowed.has("cube"));
+        if (degree <= 1 or allowed.has("*")) return true;
+        return (degree == 2 and allowed.has("square")) or (degree == 3 and allowed.has("cube"));
     }
 
     pub fn allowAll(allowed: Operators, tokens: []const Token) bool {
@@ -97,7 +98,8 @@ pub fn structure(tokens: []const Token) u64 {
     var hash: u64 = 0;
     for (tokens) |token| {
         const value: u64 = if (token.isTunable()) @intFromBool(token.value < 0) else @bitCast(token.value);
-        hash = std.hash.int(hash +% @backingInt(token.op) +% (@as(u64, token.index) << 8) +% std.math.rotl(u64, value, 40));
+        const column = @as(u64, token.index) << 8;
+        hash = std.hash.int(hash +% @backingInt(token.op) +% column +% std.math.rotl(u64, value, 40));
     }
     return hash;
 }

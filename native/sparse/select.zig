@@ -61,7 +61,13 @@ fn reject(out: []V, vector: []const V, direction: []const V, direction_squares: 
 }
 
 /// Writes the chosen columns to `chosen` in their order of choice, with their coefficients, and returns how many.
-pub fn select(arena: Allocator, problem: Problem, strategy: Strategy, chosen: Matrix(u32), coefficients: Matrix(f64)) !usize {
+pub fn select(
+    arena: Allocator,
+    problem: Problem,
+    strategy: Strategy,
+    chosen: Matrix(u32),
+    coefficients: Matrix(f64),
+) !usize {
     const count = problem.columns.columns;
     const original = try Vectors.init(arena, count + 1, problem.columns.rows);
     const norms = try arena.alloc(f64, count);
@@ -111,11 +117,19 @@ const Factorization = struct {
     fn init(arena: Allocator, original: Vectors, subset: []u32) !Factorization {
         const stride = subset.len + 1;
         const basis = try Vectors.init(arena, stride, original.length * simd.lanes(f64));
-        var fit: Factorization = .{ .rank = 0, .triangle = try arena.alloc(f64, stride * stride), .stride = stride, .squares = try arena.alloc(f64, stride) };
+        var fit: Factorization = .{
+            .rank = 0,
+            .triangle = try arena.alloc(f64, stride * stride),
+            .stride = stride,
+            .squares = try arena.alloc(f64, stride),
+        };
         for (0..stride) |i| {
             const vector = basis.get(fit.rank);
-            @memcpy(vector, original.get(if (i < subset.len) subset[i] else original.storage.len / original.length - 1));
-            for (0..fit.rank) |j| fit.triangle[fit.rank * stride + j] = reject(vector, vector, basis.get(j), fit.squares[j]);
+            const column = if (i < subset.len) subset[i] else original.storage.len / original.length - 1;
+            @memcpy(vector, original.get(column));
+            for (0..fit.rank) |j| {
+                fit.triangle[fit.rank * stride + j] = reject(vector, vector, basis.get(j), fit.squares[j]);
+            }
             fit.squares[fit.rank] = squaredNorm(vector);
             if (i == subset.len or !(fit.squares[fit.rank] > spanned)) continue;
             subset[fit.rank] = subset[i];
@@ -149,7 +163,9 @@ fn forward(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
             const squares = squaredNorm(work.get(j));
             const along = simd.dot(f64, work.get(j), residual);
             // Among equals, as when one column is a multiple of another, the earlier and simpler wins.
-            if (squares > spanned and along * along / squares > best_gain * (1 + 1e-12)) best, best_gain = .{ j, along * along / squares };
+            if (squares > spanned and along * along / squares > best_gain * (1 + 1e-12)) {
+                best, best_gain = .{ j, along * along / squares };
+            }
         }
         @memcpy(direction, work.get(best orelse break));
         const squares = squaredNorm(direction);
@@ -189,7 +205,9 @@ fn backward(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
             if (rise <= least) weakest, least = .{ place, rise };
         }
         const size = active.items.len;
-        if (size <= problem.mostColumns() and problem.score(size - 1, squares + least) > problem.score(size, squares)) break;
+        if (size <= problem.mostColumns() and problem.score(size - 1, squares + least) > problem.score(size, squares)) {
+            break;
+        }
         squares += least;
         const direction = duals.get(active.orderedRemove(weakest));
         const direction_squares = squaredNorm(direction);

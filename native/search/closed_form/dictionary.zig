@@ -54,7 +54,10 @@ pub const Dictionary = struct {
             draft.len = 0;
             (if (kind == .terms) grammar.term(context, &draft) else grammar.factor(context, &draft)) catch continue;
             if (!context.operators.allowAll(draft.tokens())) continue;
-            if (seen.getOrPutAssumeCapacity(std.hash.Wyhash.hash(0, std.mem.sliceAsBytes(draft.tokens()))).found_existing) continue;
+            const spelling = std.hash.Wyhash.hash(0, std.mem.sliceAsBytes(draft.tokens()));
+            if (seen.getOrPutAssumeCapacity(spelling).found_existing) {
+                continue;
+            }
             const fingerprint = dictionary.standardize(context, draft.tokens(), &column) orelse continue;
             if (seen.getOrPutAssumeCapacity(fingerprint).found_existing) continue;
             dictionary.add(try arena.dupe(program.Token, draft.tokens()), &column);
@@ -63,7 +66,12 @@ pub const Dictionary = struct {
     }
 
     /// The values that the dictionary holds for `tokens`, before standardising.
-    pub fn evaluate(dictionary: Dictionary, context: *BreedingContext, tokens: []const program.Token, out: *Column) void {
+    pub fn evaluate(
+        dictionary: Dictionary,
+        context: *BreedingContext,
+        tokens: []const program.Token,
+        out: *Column,
+    ) void {
         for (out[0..context.probe.targets.len], 0..) |*batch, b| {
             batch.* = context.fitter.tape.forward(tokens, context.probe.columns(b)).*;
             if (dictionary.kind == .terms) continue;
@@ -73,10 +81,18 @@ pub const Dictionary = struct {
     }
 
     /// Returns a fingerprint that expressions share if they differ only by scale and offset.
-    fn standardize(dictionary: Dictionary, context: *BreedingContext, tokens: []const program.Token, column: *Column) ?u64 {
+    fn standardize(
+        dictionary: Dictionary,
+        context: *BreedingContext,
+        tokens: []const program.Token,
+        column: *Column,
+    ) ?u64 {
         dictionary.evaluate(context, tokens, column);
         const profile = rows.Profile.of(&column[0]);
-        if (!(profile.deviation > 1e-9 * @abs(profile.mean) and std.math.isFinite(1 / profile.deviation + profile.deviation))) return null;
+        const varies = profile.deviation > 1e-9 * @abs(profile.mean);
+        if (!(varies and std.math.isFinite(1 / profile.deviation + profile.deviation))) {
+            return null;
+        }
         const values = rows.flat(column)[0..dictionary.row_count];
         const inverse = 1 / profile.deviation;
         var is_sane = true;
@@ -90,11 +106,13 @@ pub const Dictionary = struct {
     }
 
     fn add(dictionary: *Dictionary, tokens: []const program.Token, column: *Column) void {
-        const stripes = dictionary.values[dictionary.count / stripe_entries * dictionary.row_count ..][0..dictionary.row_count];
+        const first = dictionary.count / stripe_entries * dictionary.row_count;
+        const stripes = dictionary.values[first..][0..dictionary.row_count];
         for (stripes, rows.flat(column)[0..dictionary.row_count]) |*stripe, value| {
             @as(*[stripe_entries]f32, @ptrCast(stripe))[dictionary.count % stripe_entries] = @floatCast(value);
         }
-        dictionary.penalties[dictionary.count] = @exp(@as(f32, @floatFromInt(rules.cost(tokens))) * 2.5 / @as(f32, @floatFromInt(dictionary.row_count)));
+        const cost: f32 = @floatFromInt(rules.cost(tokens));
+        dictionary.penalties[dictionary.count] = @exp(cost * 2.5 / @as(f32, @floatFromInt(dictionary.row_count)));
         dictionary.entries[dictionary.count] = tokens;
         dictionary.count += 1;
     }

@@ -13,7 +13,12 @@ pub const Desire = struct {
     factors: Column,
     batches: usize,
 
-    pub fn at(desire: *Desire, context: *breeding.BreedingContext, tokens: []const program.Token, site: usize) breeding.Error!void {
+    pub fn at(
+        desire: *Desire,
+        context: *breeding.BreedingContext,
+        tokens: []const program.Token,
+        site: usize,
+    ) breeding.Error!void {
         const tape = &context.fitter.tape;
         desire.batches = context.probe.targets.len;
         for (0..desire.batches) |b| {
@@ -23,8 +28,13 @@ pub const Desire = struct {
             var node = tokens.len - 1;
             while (node != site) {
                 const is_right = site > tape.lefts[node];
-                const child, const sibling = if (is_right) .{ node - 1, tape.lefts[node] } else .{ tape.lefts[node], node - 1 };
-                const edge: Edge = .{ .token = tokens[node], .operand = tape.values[child], .sibling = tape.values[sibling] };
+                const left: usize = tape.lefts[node];
+                const child, const sibling = if (is_right) .{ node - 1, left } else .{ left, node - 1 };
+                const edge: Edge = .{
+                    .token = tokens[node],
+                    .operand = tape.values[child],
+                    .sibling = tape.values[sibling],
+                };
                 try undo(edge, is_right, &desire.values[b], &desire.factors[b]);
                 node = child;
             }

@@ -70,7 +70,9 @@ pub const Pursuit = struct {
     pub fn undo(pursuit: *Pursuit) void {
         pursuit.count -= 1;
         const along: V = @splat(pursuit.projections[pursuit.count]);
-        for (pursuit.vectors(&pursuit.residual), pursuit.vectors(&pursuit.basis[pursuit.count])) |*value, direction| value.* += along * direction;
+        for (pursuit.vectors(&pursuit.residual), pursuit.vectors(&pursuit.basis[pursuit.count])) |*value, direction| {
+            value.* += along * direction;
+        }
     }
 
     pub fn coefficients(pursuit: *const Pursuit) cholesky.Column {
@@ -91,7 +93,13 @@ pub const Pursuit = struct {
 
     /// The best few of the dictionary's first `reach` entries, each taken times `multiplier`.
     /// Entries are centred, so `multiplier` itself should already be a column.
-    pub fn rank(pursuit: *Pursuit, dictionary: dictionaries.Dictionary, reach: usize, multiplier: *Column, best: []Match) void {
+    pub fn rank(
+        pursuit: *Pursuit,
+        dictionary: dictionaries.Dictionary,
+        reach: usize,
+        multiplier: *Column,
+        best: []Match,
+    ) void {
         const count = dictionary.row_count;
         const factors = flat(multiplier)[0..count];
         const unit = 1 / @sqrt(simd.dot(f64, pursuit.vectors(multiplier), pursuit.vectors(multiplier)));
@@ -105,11 +113,14 @@ pub const Pursuit = struct {
             }
             const scale = if (k == 0) unit / @sqrt(pursuit.loss()) else unit;
             const source = flat(if (k == 0) &pursuit.residual else &pursuit.basis[k - 1]);
-            for (direction[0..count], source[0..count], factors) |*out, value, factor| out.* = narrow(value * factor * scale);
+            for (direction[0..count], source[0..count], factors) |*out, value, factor| {
+                out.* = narrow(value * factor * scale);
+            }
         }
         @memset(best, .{ .entry = 0, .remainder = std.math.inf(f32) });
         for (0..@divCeil(@min(reach, dictionary.count), dictionaries.stripe_entries)) |s| {
-            const remainders = sweepStripe(dictionary.values[s * count ..][0..count], &weights, &directions, pursuit.count + 1);
+            const stripes = dictionary.values[s * count ..][0..count];
+            const remainders = sweepStripe(stripes, &weights, &directions, pursuit.count + 1);
             for (remainders, s * dictionaries.stripe_entries..) |remainder, entry| {
                 var match: Match = .{ .entry = entry, .remainder = remainder * dictionary.penalties[entry] };
                 if (!(match.remainder < best[best.len - 1].remainder) or entry >= dictionary.count) continue;
@@ -123,7 +134,12 @@ pub const Pursuit = struct {
         return if (@abs(value) < 1e-20) 0 else @floatCast(value);
     }
 
-    fn sweepStripe(stripes: []const dictionaries.Stripe, weights: *const Narrow, directions: []const Narrow, used: usize) [dictionaries.stripe_entries]f32 {
+    fn sweepStripe(
+        stripes: []const dictionaries.Stripe,
+        weights: *const Narrow,
+        directions: []const Narrow,
+        used: usize,
+    ) [dictionaries.stripe_entries]f32 {
         const W = simd.Vector(f32);
         const zero: dictionaries.Stripe = @splat(@splat(0));
         var norms = zero;
@@ -135,7 +151,9 @@ pub const Pursuit = struct {
             switch (first == 0) {
                 inline else => |is_first| for (stripes, 0..) |*stripe, row| inline for (0..zero.len) |v| {
                     if (is_first) norms[v] = simd.fma(stripe[v] * stripe[v], simd.splat(W, weights[row]), norms[v]);
-                    inline for (0..sweep) |k| sums[k][v] = simd.fma(stripe[v], simd.splat(W, directions[first + k][row]), sums[k][v]);
+                    inline for (0..sweep) |k| {
+                        sums[k][v] = simd.fma(stripe[v], simd.splat(W, directions[first + k][row]), sums[k][v]);
+                    }
                 },
             }
             if (first == 0) along_residual, sums[0] = .{ sums[0], zero };
@@ -147,7 +165,8 @@ pub const Pursuit = struct {
         inline for (&result, norms, explained, along_residual) |*out, norm, known, along| {
             // The margin keeps rounding error from favouring entries that are almost spanned.
             const remainder = simd.splat(W, 1) - along * along / (norm * simd.splat(W, 1.000002) - known);
-            out.* = simd.select(norm * simd.splat(W, 0.999998) > known, @max(remainder, simd.splat(W, 1e-6)), simd.splat(W, std.math.inf(f32)));
+            const is_new = norm * simd.splat(W, 0.999998) > known;
+            out.* = simd.select(is_new, @max(remainder, simd.splat(W, 1e-6)), simd.splat(W, std.math.inf(f32)));
         }
         return @as(*const [dictionaries.stripe_entries]f32, @ptrCast(&result)).*;
     }

@@ -16,7 +16,12 @@ const Column = dictionaries.Column;
 
 pub const Form = enum { sum, product, ratio };
 
-pub fn regrow(context: *BreedingContext, sparse: *sparse_fitting.SparseFitter, formula: *Program, site: usize) breeding.Error!void {
+pub fn regrow(
+    context: *BreedingContext,
+    sparse: *sparse_fitting.SparseFitter,
+    formula: *Program,
+    site: usize,
+) breeding.Error!void {
     const form = context.random.weighted(Form, &.{ .{ .sum, 5 }, .{ .product, 4 }, .{ .ratio, 1 } });
     var desire: Desire = undefined;
     try desire.at(context, formula.tokens(), site);
@@ -25,7 +30,9 @@ pub fn regrow(context: *BreedingContext, sparse: *sparse_fitting.SparseFitter, f
     var i = wrapper.len;
     while (i > 0) : (i -= 1) try desire.through(wrapper.buffer[i - 1]);
     var fresh: Program = .{};
-    try grow(context, sparse, &desire, form, if (form == .product) context.random.pick(usize, &.{ 0, 1, 1, 1, 1, 2, 2, 3 }) else 1 + context.random.below(7), &fresh);
+    const random = &context.random;
+    const steps = if (form == .product) random.pick(usize, &.{ 0, 1, 1, 1, 1, 2, 2, 3 }) else 1 + random.below(7);
+    try grow(context, sparse, &desire, form, steps, &fresh);
     try fresh.append(wrapper.tokens());
     try formula.replace(site, fresh.tokens());
 }
@@ -53,7 +60,14 @@ fn drawWrapper(context: *BreedingContext, desire: *Desire, form: Form, out: *Pro
 /// A column of the pursuit: an entry that is added above or below the line, or a factor.
 const Part = struct { role: enum { above, below, factor }, tokens: []const Token };
 
-fn grow(context: *BreedingContext, sparse: *sparse_fitting.SparseFitter, desire: *Desire, form: Form, steps: usize, out: *Program) breeding.Error!void {
+fn grow(
+    context: *BreedingContext,
+    sparse: *sparse_fitting.SparseFitter,
+    desire: *Desire,
+    form: Form,
+    steps: usize,
+    out: *Program,
+) breeding.Error!void {
     const pursuit = &sparse.pursuit;
     var linear = desire.*;
     if (form == .product) {
@@ -88,25 +102,39 @@ fn grow(context: *BreedingContext, sparse: *sparse_fitting.SparseFitter, desire:
         };
         const dictionary = if (role == .factor) sparse.factors else sparse.terms;
         const multiplier = if (role == .below) &weighted else &linear.factors;
-        const match = sparse.suggest(context, dictionary, multiplier, if (form == .ratio) reach / 16 else reach) orelse break;
+        const share = if (form == .ratio) reach / 16 else reach;
+        const match = sparse.suggest(context, dictionary, multiplier, share) orelse break;
         if (step > 0 and match.remainder > 1) break;
         const entry = dictionary.entries[match.entry];
         parts.appendAssumeCapacity(.{ .role = role, .tokens = entry });
-        if (role == .below) includeCentred(context, sparse, entry, multiplier) else sparse.include(context, dictionary, entry, multiplier);
+        if (role == .below) {
+            includeCentred(context, sparse, entry, multiplier);
+        } else sparse.include(context, dictionary, entry, multiplier);
     }
     try assemble(context, form, parts.items, &pursuit.coefficients(), out);
     if (form == .product) try out.pushValue(.scale, matchingScale(context, desire, out.tokens()));
 }
 
 /// Centring rules out the empty solution Q = -1.
-fn includeCentred(context: *BreedingContext, sparse: *sparse_fitting.SparseFitter, entry: []const Token, multiplier: *Column) void {
+fn includeCentred(
+    context: *BreedingContext,
+    sparse: *sparse_fitting.SparseFitter,
+    entry: []const Token,
+    multiplier: *Column,
+) void {
     var centred: Program = .{};
     centred.set(entry);
     centred.pushValue(.shift, -context.profile(entry, entry.len - 1).mean) catch {};
     sparse.include(context, sparse.terms, centred.tokens(), multiplier);
 }
 
-fn assemble(context: *BreedingContext, form: Form, parts: []const Part, coefficients: []const f64, out: *Program) breeding.Error!void {
+fn assemble(
+    context: *BreedingContext,
+    form: Form,
+    parts: []const Part,
+    coefficients: []const f64,
+    out: *Program,
+) breeding.Error!void {
     try out.pushValue(.constant, if (form == .product) 0 else coefficients[0]);
     for (parts, coefficients[1..][0..parts.len]) |part, coefficient| if (part.role == .above) {
         try out.append(part.tokens);
@@ -132,7 +160,8 @@ fn matchingScale(context: *BreedingContext, desire: *Desire, tokens: []const Tok
     var squares: f64 = 0;
     for (0..desire.batches) |b| {
         const values = simd.constElements(f64, context.fitter.tape.forward(tokens, context.probe.columns(b)));
-        for (values, simd.constElements(f64, &desire.values[b]), simd.constElements(f64, &desire.factors[b])) |value, wanted, factor| {
+        const desired = simd.constElements(f64, &desire.values[b]);
+        for (values, desired, simd.constElements(f64, &desire.factors[b])) |value, wanted, factor| {
             if (!std.math.isFinite(wanted * factor)) continue;
             cross += (factor * value) * (factor * wanted);
             squares += (factor * value) * (factor * value);

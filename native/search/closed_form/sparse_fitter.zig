@@ -16,18 +16,31 @@ pub const SparseFitter = struct {
     pursuit: pursuits.Pursuit,
 
     /// One of the entries that would best join the pursuit, from the first `reach` share of the dictionary.
-    pub fn suggest(sparse: *SparseFitter, context: *BreedingContext, dictionary: Dictionary, multiplier: *dictionaries.Column, reach: f64) ?pursuits.Match {
+    pub fn suggest(
+        sparse: *SparseFitter,
+        context: *BreedingContext,
+        dictionary: Dictionary,
+        multiplier: *dictionaries.Column,
+        reach: f64,
+    ) ?pursuits.Match {
         if (dictionary.count == 0) return null;
         var best: [4]pursuits.Match = undefined;
         const count: f64 = @floatFromInt(dictionary.count);
         sparse.pursuit.rank(dictionary, @intFromFloat(64 + count * reach), multiplier, &best);
         const runner_up = context.random.pick(pursuits.Match, &best);
-        const match = if (runner_up.remainder < 2 * best[0].remainder and context.random.chance(0.6)) runner_up else best[0];
+        const is_close = runner_up.remainder < 2 * best[0].remainder;
+        const match = if (is_close and context.random.chance(0.6)) runner_up else best[0];
         return if (match.remainder < 2) match else null;
     }
 
     /// Adds an expression to the pursuit, in the form that `dictionary` holds its entries.
-    pub fn include(sparse: *SparseFitter, context: *BreedingContext, dictionary: Dictionary, tokens: []const program.Token, multiplier: *dictionaries.Column) void {
+    pub fn include(
+        sparse: *SparseFitter,
+        context: *BreedingContext,
+        dictionary: Dictionary,
+        tokens: []const program.Token,
+        multiplier: *dictionaries.Column,
+    ) void {
         var column: dictionaries.Column = undefined;
         dictionary.evaluate(context, tokens, &column);
         sparse.pursuit.add(&column, multiplier);
@@ -51,7 +64,12 @@ pub fn powerLawVariables(context: *BreedingContext, out: *[max_power_law]program
 }
 
 /// Multiplies the end of `out` by `base^exponent`. A base that changes sign gets a whole exponent.
-pub fn multiplyByPower(context: *BreedingContext, out: *program.Program, base: []const program.Token, exponent: f64) breeding.Error!void {
+pub fn multiplyByPower(
+    context: *BreedingContext,
+    out: *program.Program,
+    base: []const program.Token,
+    exponent: f64,
+) breeding.Error!void {
     const sign = context.profile(base, base.len - 1).sign();
     try out.append(base);
     if (sign < 0) try out.push(.neg);

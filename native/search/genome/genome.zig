@@ -106,7 +106,8 @@ pub const Walk = struct {
         var ours: usize = 0;
         var theirs: usize = 0;
         for (0..@min(walk.turns, other.turns)) |turn| {
-            differences += @intFromBool(ours != theirs or walk.cells[ours].op != other.cells[theirs].op or walk.cells[ours].index != other.cells[theirs].index);
+            const own, const others = .{ walk.cells[ours], other.cells[theirs] };
+            differences += @intFromBool(ours != theirs or own.op != others.op or own.index != others.index);
             ours = step(ours, walk.moves[turn]);
             theirs = step(theirs, other.moves[turn]);
         }
@@ -117,12 +118,17 @@ pub const Walk = struct {
 fn randomToken(context: *BreedingContext) Token {
     const random = &context.random;
     const variable: Token = .{ .op = .variable, .index = context.variable() };
-    const token: Token = switch (random.weighted(program.Op, &.{ .{ .variable, 8 }, .{ .constant, 1 }, .{ .add, 7 }, .{ .power, 2 }, .{ .exp, 2 } })) {
+    const Kind = enum { variable, constant, infix, power, function };
+    const token: Token = switch (random.weighted(Kind, &.{
+        .{ .variable, 8 }, .{ .constant, 1 }, .{ .infix, 7 }, .{ .power, 2 }, .{ .function, 2 },
+    })) {
         .variable => variable,
         .constant => .{ .op = .constant, .value = random.sign() * random.logUniform(0.2, 5) },
-        .add => .{ .op = random.pick(program.Op, &.{ .add, .add, .sub, .sub, .mul, .mul, .mul, .mul, .div, .div, .div, .pow }) },
+        .infix => .{ .op = random.weighted(program.Op, &.{
+            .{ .add, 2 }, .{ .sub, 2 }, .{ .mul, 4 }, .{ .div, 3 }, .{ .pow, 1 },
+        }) },
         .power => .{ .op = .power, .value = random.pick(f64, &.{ 2, 2, 0.5, 3 }) },
-        else => .{ .op = context.function() catch return variable },
+        .function => .{ .op = context.function() catch return variable },
     };
     return if (context.operators.allow(token)) token else variable;
 }
@@ -150,7 +156,13 @@ pub const Genome = struct {
         try genome.addTerms(tokens, 1, @min(turns + 1, cell_count), random);
     }
 
-    fn addTerms(genome: *Genome, tokens: []const Token, scale: f64, longest: usize, random: *Random) breeding.Error!void {
+    fn addTerms(
+        genome: *Genome,
+        tokens: []const Token,
+        scale: f64,
+        longest: usize,
+        random: *Random,
+    ) breeding.Error!void {
         const top = tokens[tokens.len - 1];
         const operands = tokens[0 .. tokens.len - 1];
         switch (top.op) {
@@ -159,7 +171,8 @@ pub const Genome = struct {
                 genome.offset += scale * top.value;
                 try genome.addTerms(operands, scale, longest, random);
             },
-            .neg, .scale => try genome.addTerms(operands, scale * if (top.op == .neg) -1 else top.value, longest, random),
+            .neg => try genome.addTerms(operands, -scale, longest, random),
+            .scale => try genome.addTerms(operands, scale * top.value, longest, random),
             .add, .sub => {
                 const middle = program.start(operands, operands.len - 1);
                 try genome.addTerms(operands[0..middle], scale, longest, random);

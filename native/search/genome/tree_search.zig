@@ -16,7 +16,13 @@ const Node = struct {
 };
 
 /// Keeps a random prefix of walk `index`, and finds the rest that best completes the other walks.
-pub fn refine(context: *breeding.BreedingContext, sparse: *sparse_fitting.SparseFitter, genome: *genomes.Genome, index: usize, max_turns: usize) breeding.Error!void {
+pub fn refine(
+    context: *breeding.BreedingContext,
+    sparse: *sparse_fitting.SparseFitter,
+    genome: *genomes.Genome,
+    index: usize,
+    max_turns: usize,
+) breeding.Error!void {
     const batches = context.probe.targets.len;
     var factors: Column = undefined;
     var target: Column = undefined;
@@ -45,7 +51,9 @@ pub fn refine(context: *breeding.BreedingContext, sparse: *sparse_fitting.Sparse
             trail[depth + 1] = node.children[move];
         }
         trial.turns = @min(max_turns, prefix + depth + context.random.below(6));
-        for (trial.moves[prefix + depth .. trial.turns]) |*move| move.* = @intCast(context.random.below(genomes.move_count));
+        for (trial.moves[prefix + depth .. trial.turns]) |*move| {
+            move.* = @intCast(context.random.below(genomes.move_count));
+        }
 
         include(context, sparse, &trial, &factors) catch continue;
         const reward = @max(1 - sparse.pursuit.loss() / baseline, 0);
@@ -58,7 +66,12 @@ pub fn refine(context: *breeding.BreedingContext, sparse: *sparse_fitting.Sparse
     }
 }
 
-fn include(context: *breeding.BreedingContext, sparse: *sparse_fitting.SparseFitter, walk: *const genomes.Walk, factors: *Column) breeding.Error!void {
+fn include(
+    context: *breeding.BreedingContext,
+    sparse: *sparse_fitting.SparseFitter,
+    walk: *const genomes.Walk,
+    factors: *Column,
+) breeding.Error!void {
     var tokens: Program = .{};
     try walk.read(&tokens);
     sparse.include(context, sparse.terms, tokens.tokens(), factors);

@@ -51,9 +51,18 @@ pub const Fitter = struct {
     floor: f64,
 
     /// Leaves one batch's weighted residual in `residual` and its derivatives in `jacobian`.
-    pub fn differentiate(fitter: *Fitter, tokens: []const Token, rows: Rows, batch: usize, places: []const u8, residual: *Batch) void {
+    pub fn differentiate(
+        fitter: *Fitter,
+        tokens: []const Token,
+        rows: Rows,
+        batch: usize,
+        places: []const u8,
+        residual: *Batch,
+    ) void {
         const values = fitter.tape.forward(tokens, rows.columns(batch));
-        for (residual, values, rows.targets[batch], rows.factors[batch]) |*out, value, target, factor| out.* = (target - value) * factor;
+        for (residual, values, rows.targets[batch], rows.factors[batch]) |*out, value, target, factor| {
+            out.* = (target - value) * factor;
+        }
         if (places.len == 0) return;
         fitter.tape.backward(tokens, &rows.factors[batch], fitter.tape.ancestry(tokens, places));
         for (places, 0..) |place, k| fitter.tape.byConstant(tokens, place, &fitter.jacobian[k]);
@@ -99,7 +108,13 @@ pub const Fitter = struct {
     }
 
     /// Takes one damped step, and returns the fall in loss that the linear model predicts.
-    fn advance(tokens: []Token, places: []const u8, gram: *const cholesky.Square, gradient: *const cholesky.Column, damping: f64) f64 {
+    fn advance(
+        tokens: []Token,
+        places: []const u8,
+        gram: *const cholesky.Square,
+        gradient: *const cholesky.Column,
+        damping: f64,
+    ) f64 {
         var factor: cholesky.Factor = undefined;
         var step: cholesky.Column = undefined;
         factor.compute(gram, places.len, damping);

@@ -65,7 +65,13 @@ const Plan = struct {
     /// For each token, the top of the sum or product that it is a part of.
     families: [Program.capacity]u8,
 
-    fn begin(plan: *Plan, context: *BreedingContext, formula: *Program, rows: Rows, banned: std.StaticBitSet(cholesky.max_order)) bool {
+    fn begin(
+        plan: *Plan,
+        context: *BreedingContext,
+        formula: *Program,
+        rows: Rows,
+        banned: std.StaticBitSet(cholesky.max_order),
+    ) bool {
         const tokens = formula.tokens();
         plan.formula = formula;
         plan.places = .tunable(tokens);
@@ -84,7 +90,8 @@ const Plan = struct {
         plan.families[i] = @intCast(i);
         while (i > 0) : (i -= 1) if (tokens[i].arity() > 0) {
             for ([_]usize{ i - 1, context.fitter.tape.lefts[i] }) |child| {
-                plan.families[child] = if (family(tokens[child]) == family(tokens[i])) plan.families[i] else @intCast(child);
+                const is_kin = family(tokens[child]) == family(tokens[i]);
+                plan.families[child] = if (is_kin) plan.families[i] else @intCast(child);
             }
         };
         return std.math.isFinite(plan.loss);
@@ -117,7 +124,8 @@ const Plan = struct {
                 plan.consider(&choice, .{ .index = k, .target = std.math.sign(value) }, 3 * parsimony);
             }
             for (plan.places.all()[0..k], 0..) |other, j| if (plan.families[other] == plan.families[place]) {
-                plan.consider(&choice, .{ .index = k, .target = std.math.sign(value * plan.values[j]), .partner = j }, 2 * parsimony);
+                const sign = std.math.sign(value * plan.values[j]);
+                plan.consider(&choice, .{ .index = k, .target = sign, .partner = j }, 2 * parsimony);
             };
         };
         return choice.constraint;
@@ -134,11 +142,13 @@ const Plan = struct {
 
     /// The covariance of number `k` with the constrained quantity.
     fn coupling(plan: *const Plan, constraint: Constraint, k: usize) f64 {
-        return plan.covariance[k][constraint.index] - if (constraint.partner) |j| constraint.target * plan.covariance[k][j] else 0;
+        const tied = if (constraint.partner) |j| constraint.target * plan.covariance[k][j] else 0;
+        return plan.covariance[k][constraint.index] - tied;
     }
 
     fn variance(plan: *const Plan, constraint: Constraint) f64 {
-        return plan.coupling(constraint, constraint.index) - if (constraint.partner) |j| constraint.target * plan.coupling(constraint, j) else 0;
+        const tied = if (constraint.partner) |j| constraint.target * plan.coupling(constraint, j) else 0;
+        return plan.coupling(constraint, constraint.index) - tied;
     }
 
     fn price(plan: *const Plan, constraint: Constraint) f64 {

@@ -9,7 +9,23 @@ const BreedingContext = breeding.BreedingContext;
 const Program = program.Program;
 const Error = breeding.Error;
 
-const Edit = enum { multiply, add, shift, scale, raise, bend, wrap, mutate_token, unwrap, prune, borrow, jolt, round, expand, factorize };
+const Edit = enum {
+    multiply,
+    add,
+    shift,
+    scale,
+    raise,
+    bend,
+    wrap,
+    mutate_token,
+    unwrap,
+    prune,
+    borrow,
+    jolt,
+    round,
+    expand,
+    factorize,
+};
 
 pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []const program.Token) Error!void {
     const random = &context.random;
@@ -39,7 +55,8 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
             const exponent = random.pick(f64, &.{ 2, 0.5, -1, 1.001, 1.001, 1.001 });
             if (range.sign() < 0) try tail.push(.neg);
             try tail.pushValue(.power, exponent);
-            try tail.pushValue(.scale, (if (range.sign() < 0) -range.magnitude() else range.magnitude()) / std.math.pow(f64, range.magnitude(), exponent));
+            const signed = if (range.sign() < 0) -range.magnitude() else range.magnitude();
+            try tail.pushValue(.scale, signed / std.math.pow(f64, range.magnitude(), exponent));
         },
         .bend => {
             // Nearly the identity at first, so that tuning can find how much to bend.
@@ -67,10 +84,14 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
             try tail.push(random.pick(program.Op, &.{ .add, .sub, .mul, .div }));
         },
         .jolt => for (formula.buffer[0..formula.len]) |*token| {
-            if (token.isTunable() and random.chance(0.5)) token.value *= random.logUniform(0.3, 3) * (if (random.chance(0.2)) @as(f64, -1) else 1);
+            if (token.isTunable() and random.chance(0.5)) {
+                token.value *= random.logUniform(0.3, 3) * (if (random.chance(0.2)) @as(f64, -1) else 1);
+            }
         },
         .round => for (formula.buffer[0..formula.len]) |*token| {
-            if (token.op == .power and token.isTunable()) token.value = if (random.chance(0.7)) @round(token.value) else @round(2 * token.value) / 2;
+            if (token.op == .power and token.isTunable()) {
+                token.value = if (random.chance(0.7)) @round(token.value) else @round(2 * token.value) / 2;
+            }
         },
         .expand => return context.normalize(formula, .expanded),
         .factorize => return context.normalize(formula, .factorized),
@@ -96,7 +117,10 @@ fn mutateToken(context: *BreedingContext, token: *program.Token) Error!void {
         .add, .sub, .mul, .div => token.op = context.random.pick(program.Op, &.{ .add, .sub, .mul, .div }),
         .power => token.value = @round(2 * token.value) / 2 + context.random.pick(f64, &.{ -1, 1, -0.5, 0.5 }),
         .scale, .shift => token.value = context.random.sign(),
-        else => token.op = if (operators.isUnaryFunction(token.op)) try context.function() else return error.NotApplicable,
+        else => {
+            if (!operators.isUnaryFunction(token.op)) return error.NotApplicable;
+            token.op = try context.function();
+        },
     }
 }
 
@@ -105,14 +129,17 @@ fn prune(context: *BreedingContext, formula: *Program, site: usize) Error!void {
     if (site + 1 == formula.len) return error.NotApplicable;
     const parent = formula.buffer[site + 1].op;
     const is_added = (parent == .add or parent == .sub) and context.random.chance(0.6);
-    try formula.replace(site, &.{.{ .op = .constant, .value = if (is_added) 0 else context.profile(formula.tokens(), site).mean }});
+    const stand_in = if (is_added) 0 else context.profile(formula.tokens(), site).mean;
+    try formula.replace(site, &.{.{ .op = .constant, .value = stand_in }});
 }
 
 /// Frees exponents, so that tuning and tidying can move many of them at once: those that
 /// the formula has, and at `site` one for every positive column.
 pub fn relax(context: *BreedingContext, formula: *Program, site: usize) Error!void {
     if (context.random.chance(0.5)) for (formula.buffer[0..formula.len], 0..) |*token, i| {
-        if (token.op == .power and context.profile(formula.tokens(), i - 1).sign() > 0) token.value += 1e-7 * context.random.unit();
+        if (token.op == .power and context.profile(formula.tokens(), i - 1).sign() > 0) {
+            token.value += 1e-7 * context.random.unit();
+        }
     };
     var buffer: [sparse_fitting.max_power_law]program.Token = undefined;
     const variables = sparse_fitting.powerLawVariables(context, &buffer);

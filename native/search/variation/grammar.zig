@@ -10,7 +10,9 @@ const Error = breeding.Error;
 /// Something to add to a formula.
 pub fn term(context: *BreedingContext, out: *Program) Error!void {
     const Kind = enum { monomial, call, bracket, two_calls };
-    switch (context.random.weighted(Kind, &.{ .{ .monomial, 50 }, .{ .call, 30 }, .{ .bracket, 17 }, .{ .two_calls, 3 } })) {
+    switch (context.random.weighted(Kind, &.{
+        .{ .monomial, 50 }, .{ .call, 30 }, .{ .bracket, 17 }, .{ .two_calls, 3 },
+    })) {
         .monomial => return monomial(context, out, 5),
         .call => try call(context, out),
         .bracket => {
@@ -31,7 +33,10 @@ pub fn term(context: *BreedingContext, out: *Program) Error!void {
 /// Something to multiply a formula by, raised to a power.
 pub fn factor(context: *BreedingContext, out: *Program) Error!void {
     const Kind = enum { variable, binomial, difference, trinomial, call, one_plus_call };
-    switch (context.random.weighted(Kind, &.{ .{ .variable, 3 }, .{ .binomial, 35 }, .{ .difference, 10 }, .{ .trinomial, 12 }, .{ .call, 25 }, .{ .one_plus_call, 15 } })) {
+    switch (context.random.weighted(Kind, &.{
+        .{ .variable, 3 },   .{ .binomial, 35 }, .{ .difference, 10 },
+        .{ .trinomial, 12 }, .{ .call, 25 },     .{ .one_plus_call, 15 },
+    })) {
         .variable => try out.pushVariable(context.variable()),
         .binomial => try binomial(context, out, 4),
         .difference => try difference(context, out),
@@ -64,7 +69,9 @@ pub fn monomial(context: *BreedingContext, out: *Program, most: usize) Error!voi
     for (indices[0..count]) |*index| index.* = context.variable();
     std.sort.insertion(u32, indices[0..count], {}, std.sort.asc(u32));
     for (indices[0..count], 0..) |index, i| {
-        const exponent = context.random.weighted(f64, &.{ .{ 1, 56 }, .{ -1, 22 }, .{ 2, 13 }, .{ -2, 4 }, .{ 0.5, 2 }, .{ 3, 2 }, .{ 4, 1 } });
+        const exponent = context.random.weighted(f64, &.{
+            .{ 1, 56 }, .{ -1, 22 }, .{ 2, 13 }, .{ -2, 4 }, .{ 0.5, 2 }, .{ 3, 2 }, .{ 4, 1 },
+        });
         try out.pushVariable(index);
         if (exponent != 1) try out.pushValue(.power, exponent);
         if (i > 0) try out.push(.mul);
@@ -85,7 +92,9 @@ fn reusePart(context: *BreedingContext, out: *Program, most: usize) Error!void {
 fn binomial(context: *BreedingContext, out: *Program, most: usize) Error!void {
     try monomial(context, out, most);
     const magnitude = context.profile(out.tokens(), out.len - 1).magnitude();
-    if (context.random.chance(0.35) or magnitude < 0.01 or magnitude > 100) try rescale(context, out, magnitude, 0.2, 4);
+    if (context.random.chance(0.35) or magnitude < 0.01 or magnitude > 100) {
+        try rescale(context, out, magnitude, 0.2, 4);
+    }
     try out.pushValue(.shift, context.random.sign());
 }
 
@@ -123,7 +132,9 @@ pub fn applyFunction(context: *BreedingContext, out: *Program, op: program.Op) E
         const is_wave = operators.get(op, "trend") == .wave;
         const extent = if (is_wave) range.deviation else range.magnitude();
         if (context.random.chance(0.6) and extent > 0.05 and extent < 12) {
-            if (context.random.chance(0.25)) try out.pushValue(.scale, context.random.pick(f64, &.{ 0.5, 0.5, 2, std.math.pi }));
+            if (context.random.chance(0.25)) {
+                try out.pushValue(.scale, context.random.pick(f64, &.{ 0.5, 0.5, 2, std.math.pi }));
+            }
         } else try rescale(context, out, extent, 0.3, if (is_wave) 8 else 3);
         if (op == .exp and context.random.chance(0.65)) try out.push(.neg);
     }

@@ -33,6 +33,7 @@ test "parts are the subexpressions of three tokens or more, without their scales
     var ends = [_]usize{tokens.len};
     var arena = std.heap.ArenaAllocator.init(std.testing.allocator);
     defer arena.deinit();
-    const parts = try collect(arena.allocator(), .{ .tokens = &tokens, .ends = &ends, .count = 1, .capacity = tokens.len });
+    const formulas: program.List = .{ .tokens = &tokens, .ends = &ends, .count = 1, .capacity = tokens.len };
+    const parts = try collect(arena.allocator(), formulas);
     try std.testing.expectEqualDeep(&[_]Part{ tokens[0..3], tokens[0..5], tokens[0..7] }, parts);
 }
