@@ -53,6 +53,7 @@ pub fn Matrix(comptime T: type) type {
         }
 
         pub fn slice(self: Self, start: usize, count: usize) Self {
+            std.debug.assert(start <= self.rows);
             var result = self;
             if (self.columns > 0) result.data = self.from(start, 0);
             result.rows = @min(count, self.rows - start);
@@ -61,6 +62,7 @@ pub fn Matrix(comptime T: type) type {
 
         /// Copies a column from row `start` on. Past the last row, `out` repeats its first value.
         pub inline fn gather(self: Self, start: usize, column: usize, out: []T) void {
+            std.debug.assert(start < self.rows and column < self.columns);
             const source = self.from(start, column);
             if (self.row_stride == 1 and start + out.len <= self.rows) return @memcpy(out, source);
             const count = @min(out.len, self.rows - start);
@@ -69,6 +71,7 @@ pub fn Matrix(comptime T: type) type {
         }
 
         pub inline fn scatter(self: Self, start: usize, column: usize, values: []const T) void {
+            std.debug.assert(start < self.rows and column < self.columns);
             const target = self.from(start, column);
             if (self.row_stride == 1 and start + values.len <= self.rows) return @memcpy(target, values);
             for (values[0..@min(values.len, self.rows - start)], 0..) |value, i| target[i * self.row_stride] = value;

@@ -91,6 +91,7 @@ pub const Algebra = struct {
     expands: bool = false,
 
     pub fn read(algebra: Algebra, tokens: []const program.Token) Error!Sum {
+        std.debug.assert(tokens.len <= program.Program.capacity);
         var stack: [program.Program.capacity]Sum = undefined;
         var height: usize = 0;
         for (tokens) |token| {
@@ -121,6 +122,7 @@ pub const Algebra = struct {
             stack[height] = result;
             height += 1;
         }
+        std.debug.assert(height == 1);
         return stack[0];
     }
 
@@ -305,6 +307,7 @@ pub const Algebra = struct {
     }
 
     fn call(algebra: Algebra, op: Op, argument: Sum) Error!Sum {
+        std.debug.assert(operators.isUnaryFunction(op));
         if (argument.terms.len == 0) return .{ .offset = scalar(.{ .op = op }, argument.offset, 0) };
         if (try algebra.rewriteCall(op, argument)) |simpler| return simpler;
         return algebra.atom(.{ .op = op, .argument = argument, .is_positive = isNeverNegative(op) });

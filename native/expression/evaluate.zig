@@ -57,6 +57,7 @@ pub fn Evaluator(comptime T: type) type {
                 }
                 height += 1;
             }
+            std.debug.assert(height == 1);
             return self.stack[0];
         }
     };

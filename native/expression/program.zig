@@ -43,6 +43,7 @@ pub fn depth(tokens: []const Token, columns: usize) error{InvalidProgram}!usize 
 
 /// Where the subexpression that ends at `end` begins.
 pub fn start(tokens: []const Token, end: usize) usize {
+    std.debug.assert(end < tokens.len);
     var position = end;
     var missing: usize = tokens[end].arity();
     while (missing > 0) {
@@ -62,6 +63,7 @@ pub const List = extern struct {
     capacity: usize,
 
     pub fn get(list: List, index: usize) []Token {
+        std.debug.assert(index < list.count);
         return list.tokens.?[if (index == 0) 0 else list.ends.?[index - 1]..list.ends.?[index]];
     }
 
@@ -93,6 +95,7 @@ pub const Program = struct {
     }
 
     pub fn set(program: *Program, source: []const Token) void {
+        std.debug.assert(source.len <= capacity);
         @memcpy(program.buffer[0..source.len], source);
         program.len = source.len;
     }
@@ -117,6 +120,7 @@ pub const Program = struct {
 
     /// Puts `source` in place of the tokens from `from` up to `to`.
     pub fn splice(program: *Program, from: usize, to: usize, source: []const Token) Error!void {
+        std.debug.assert(from <= to and to <= program.len);
         const len = program.len + source.len - (to - from);
         if (len > capacity) return error.TooLarge;
         @memmove(program.buffer[from + source.len .. len], program.buffer[to..program.len]);

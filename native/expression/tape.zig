@@ -22,6 +22,7 @@ pub const Tape = struct {
     adjoint_slots: [capacity]Batch,
 
     pub fn forward(tape: *Tape, tokens: []const Token, columns: []const Batch) *const Batch {
+        std.debug.assert(tokens.len > 0 and tokens.len <= capacity);
         var stack: [capacity]u8 = undefined;
         var height: usize = 0;
         for (tokens, 0..) |token, i| {
@@ -39,6 +40,7 @@ pub const Tape = struct {
             stack[height] = @intCast(i);
             height += 1;
         }
+        std.debug.assert(height == 1);
         return tape.values[tokens.len - 1];
     }
 
@@ -78,6 +80,7 @@ pub const Tape = struct {
 
     /// The derivative of the seeded result by the number that token `i` holds.
     pub fn byConstant(tape: *const Tape, tokens: []const Token, i: usize, out: *Batch) void {
+        std.debug.assert(operators.get(tokens[i].op, "holds_number"));
         const adjoint = tape.adjoints[i];
         switch (tokens[i].op) {
             .scale => for (out, adjoint, tape.values[i - 1]) |*result, above, operand| {

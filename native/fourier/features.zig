@@ -43,6 +43,7 @@ pub fn Features(comptime T: type) type {
 
         /// Fills the panel with the features of `x`. `factors` scales each row, and is zero past the last.
         pub fn build(self: *Self, x: Matrix(f64), factors: *const [panels.max_rows]f64) void {
+            std.debug.assert(x.rows <= panels.max_rows and x.columns == self.dimension);
             const groups = @divCeil(x.rows, row_group);
             self.panel.rows = x.rows;
             for (0..groups * row_group) |row| for (0..self.dimension) |j| {

@@ -12,6 +12,7 @@ pub const Shape = enum { full, lower };
 
 /// `target += left^T right`. With `.lower`, entries above the diagonal are left alone.
 pub fn multiply(comptime T: type, left: Panel(T), right: Panel(T), target: Target, shape: Shape) void {
+    std.debug.assert(left.rows == right.rows);
     const P = Panel(T);
     // A band of strips stays in the second-level cache while the left panel streams past it.
     const band_columns = 256 * 1024 / (panels.max_rows / P.rows_per_step * @sizeOf(P.Step)) * P.strip_columns;

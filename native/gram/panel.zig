@@ -89,6 +89,7 @@ pub fn Panel(comptime T: type) type {
 
 /// Packs the rows of `matrix`, each times its factor.
 pub fn pack(panel: *Panel(f64), matrix: Matrix(f64), factors: []const f64) void {
+    std.debug.assert(matrix.rows <= panel.max_steps and matrix.columns == panel.columns);
     const lanes = Panel(f64).lanes;
     panel.rows = matrix.rows;
     for (0..panel.columns) |column| for (factors[0..matrix.rows], 0..) |factor, row| {

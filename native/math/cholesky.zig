@@ -13,6 +13,7 @@ pub const Factor = struct {
     /// Factors the lower triangle of `matrix`, with its diagonal raised by the share `damping`.
     /// A variable that the earlier ones already determine is held at zero.
     pub fn compute(factor: *Factor, matrix: *const Square, order: usize, damping: f64) void {
+        std.debug.assert(order <= max_order);
         factor.order = order;
         for (0..order) |i| {
             const row = &factor.lower[i];

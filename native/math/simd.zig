@@ -55,6 +55,7 @@ pub fn total(x: anytype) Element(@TypeOf(x)) {
 
 /// The dot product of two equally long runs of vectors.
 pub inline fn dot(comptime T: type, a: []const Vector(T), b: []const Vector(T)) T {
+    std.debug.assert(a.len == b.len);
     var sums: [2]Vector(T) = @splat(@splat(0));
     var i: usize = 0;
     while (i + 1 < a.len) : (i += 2) {

@@ -2,8 +2,7 @@
 const std = @import("std");
 const lottery = @import("../operators/operators.zig").lottery;
 const algebra = @import("../expression/algebra.zig");
-const emit = @import("../expression/emit.zig");
-const factorize = @import("../expression/factorize.zig").factorize;
+const rewriting = @import("../expression/rewrite.zig");
 const program = @import("../expression/program.zig");
 const rules = @import("rules.zig");
 const Random = @import("random.zig").Random;
@@ -15,7 +14,7 @@ const Profile = @import("rows.zig").Profile;
 /// An operator fails when its result would not fit, or when it does not apply to its parent.
 pub const Error = algebra.Error || error{NotApplicable};
 
-pub const Arrangement = enum { kept, expanded, factorized };
+pub const Arrangement = rewriting.Arrangement;
 
 pub const BreedingContext = struct {
     random: Random,
@@ -52,15 +51,7 @@ pub const BreedingContext = struct {
     /// Rewrites `formula` in normal form.
     pub fn normalize(context: *BreedingContext, formula: *program.Program, arrangement: Arrangement) Error!void {
         var arena = std.heap.FixedBufferAllocator.init(&context.scratch);
-        const rewriter: algebra.Algebra = .{
-            .arena = arena.allocator(),
-            .positive = context.positive,
-            .expands = arrangement == .expanded,
-        };
-        var sum = try rewriter.read(formula.tokens());
-        if (arrangement == .factorized) sum = try factorize(rewriter, sum);
-        formula.len = 0;
-        try emit.sum(formula, sum);
+        try rewriting.rewrite(arena.allocator(), formula, context.positive, arrangement);
     }
 };
 

@@ -56,6 +56,8 @@ pub const Island = struct {
         variables: []const u32,
         known: program.List,
     ) !void {
+        std.debug.assert(probe.dimension == rows.dimension and probe.count <= dictionaries.max_rows);
+        std.debug.assert(settings.population > 0 and variables.len > 0);
         const positive = try arena.alloc(bool, rows.dimension);
         @memset(positive, true);
         for (rows.inputs, 0..) |batch, i| for (batch) |values| {

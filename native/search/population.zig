@@ -48,6 +48,8 @@ pub const Population = struct {
     }
 
     pub fn place(population: *Population, slot: usize, newcomer: Member, genome: *const Genome) void {
+        std.debug.assert(slot <= population.count and slot < population.members.len);
+        std.debug.assert(genome.count > 0);
         var rank: usize = 0;
         for (population.members[0..population.count], 0..) |*member, i| if (i != slot) {
             member.rank += @intFromBool(population.dominates(newcomer, member.*));
@@ -64,6 +66,7 @@ pub const Population = struct {
 
     /// Each tournament draws its own price for size, so every part of the front gets to breed.
     pub fn tournament(population: Population, random: *Random) usize {
+        std.debug.assert(population.count > 0);
         const parsimony = random.logUniform(0.03, 0.5);
         var winner: usize = 0;
         var best = std.math.inf(f64);

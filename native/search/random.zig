@@ -9,6 +9,7 @@ pub const Random = struct {
     }
 
     pub fn below(random: *Random, bound: usize) usize {
+        std.debug.assert(bound <= 1 << 32);
         return @intCast((random.generator.next() >> 32) * bound >> 32);
     }
 
@@ -29,6 +30,7 @@ pub const Random = struct {
     }
 
     pub fn pick(random: *Random, comptime T: type, options: []const T) T {
+        std.debug.assert(options.len > 0);
         return options[random.below(options.len)];
     }
 

@@ -106,6 +106,7 @@ pub const Dictionary = struct {
     }
 
     fn add(dictionary: *Dictionary, tokens: []const program.Token, column: *Column) void {
+        std.debug.assert(dictionary.count < dictionary.entries.len);
         const first = dictionary.count / stripe_entries * dictionary.row_count;
         const stripes = dictionary.values[first..][0..dictionary.row_count];
         for (stripes, rows.flat(column)[0..dictionary.row_count]) |*stripe, value| {

@@ -19,6 +19,7 @@ pub const Desire = struct {
         tokens: []const program.Token,
         site: usize,
     ) breeding.Error!void {
+        std.debug.assert(site < tokens.len);
         const tape = &context.fitter.tape;
         desire.batches = context.probe.targets.len;
         for (0..desire.batches) |b| {
@@ -43,6 +44,7 @@ pub const Desire = struct {
 
     /// Becomes the desire of the operand of the unary `token`.
     pub fn through(desire: *Desire, token: program.Token) breeding.Error!void {
+        std.debug.assert(token.arity() == 1);
         const positive: Batch = @splat(@splat(1));
         const edge: Edge = .{ .token = token, .operand = &positive, .sibling = &positive };
         for (0..desire.batches) |b| try undo(edge, false, &desire.values[b], &desire.factors[b]);

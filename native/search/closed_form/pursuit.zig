@@ -27,6 +27,7 @@ pub const Pursuit = struct {
     projections: cholesky.Column,
 
     pub fn begin(pursuit: *Pursuit, target: *const Column, batches: usize) void {
+        std.debug.assert(batches > 0 and batches <= dictionaries.max_batches);
         pursuit.batches = batches;
         pursuit.count = 0;
         @memcpy(pursuit.residual[0..batches], target[0..batches]);
@@ -68,6 +69,7 @@ pub const Pursuit = struct {
 
     /// Takes back the last column.
     pub fn undo(pursuit: *Pursuit) void {
+        std.debug.assert(pursuit.count > 0);
         pursuit.count -= 1;
         const along: V = @splat(pursuit.projections[pursuit.count]);
         for (pursuit.vectors(&pursuit.residual), pursuit.vectors(&pursuit.basis[pursuit.count])) |*value, direction| {

@@ -15,6 +15,7 @@ pub const max_walks = 8;
 pub const move_count = 6;
 
 fn step(cell: usize, move: u8) usize {
+    std.debug.assert(cell < cell_count and move < move_count);
     const stride = ([_]usize{ 1, 3, 9 })[move / 2];
     const coordinate = cell / stride % 3;
     return cell - coordinate * stride + (coordinate + 1 + move % 2) % 3 * stride;
@@ -27,6 +28,7 @@ pub const Walk = struct {
     scale: f64,
 
     pub fn randomize(walk: *Walk, context: *BreedingContext, turns: usize) void {
+        std.debug.assert(turns <= max_turns);
         for (&walk.cells) |*cell| cell.* = randomToken(context);
         walk.cells[0] = .{ .op = .variable, .index = context.variable() };
         for (&walk.moves) |*move| move.* = @intCast(context.random.below(move_count));
@@ -53,6 +55,7 @@ pub const Walk = struct {
 
     /// Lays `tokens` along a path that visits each cell once. The other cells keep their tokens.
     fn write(walk: *Walk, tokens: []const Token, random: *Random) void {
+        std.debug.assert(tokens.len > 0 and tokens.len <= cell_count);
         if (!walk.isSelfAvoiding(tokens.len - 1)) {
             const first_axis = random.below(3);
             const direction = random.below(2);

@@ -23,6 +23,7 @@ pub fn refine(
     index: usize,
     max_turns: usize,
 ) breeding.Error!void {
+    std.debug.assert(index < genome.count);
     const batches = context.probe.targets.len;
     var factors: Column = undefined;
     var target: Column = undefined;

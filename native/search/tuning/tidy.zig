@@ -160,6 +160,8 @@ const Plan = struct {
     }
 
     fn impose(plan: *Plan, constraint: Constraint) void {
+        std.debug.assert(!plan.settled.isSet(constraint.index));
+        std.debug.assert(constraint.partner == null or constraint.partner.? < constraint.index);
         const spread = plan.variance(constraint);
         const pull = plan.gap(constraint) / spread;
         plan.loss += plan.price(constraint);
