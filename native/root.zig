@@ -338,6 +338,8 @@ pub export fn br_island_destroy(handle: ?*handles.Handle) Status {
 test {
     _ = @import("header_test.zig");
     _ = @import("fuzz_test.zig");
+    _ = @import("operators/table_test.zig");
+    _ = @import("expression/algebra_test.zig");
     _ = @import("expression/emit.zig");
     _ = @import("fourier/accumulate.zig");
     _ = @import("math/elementary.zig");
