@@ -27,7 +27,8 @@ class Operator(NamedTuple):
 
 def _operator(code: int, row: dict[str, Any]) -> Operator:
     shorthands = {shorthand["name"]: float(shorthand["value"]) for shorthand in row["shorthands"]}
-    return Operator(**row | {"code": code, "aliases": tuple(row["aliases"]), "shorthands": shorthands})
+    converted: dict[str, Any] = {"aliases": tuple(row["aliases"]), "shorthands": shorthands}
+    return Operator(code=code, **row | converted)
 
 
 TABLE = {row["name"]: _operator(code, row) for code, row in enumerate(catalog["operators"])}

@@ -10,8 +10,12 @@ pub const Token = extern struct {
     index: u32 = 0,
     value: f64 = 0,
 
-    pub fn arity(token: Token) u2 {
-        return operators.get(token.op, "arity");
+    /// A switch, which merges with the evaluator's own. `operators.get` would slow it by a fifth.
+    pub inline fn arity(token: Token) u2 {
+        return switch (token.op) {
+            _ => 1,
+            inline else => |op| comptime operators.row(op).arity,
+        };
     }
 
     /// Whether fitting may move the value. A whole or half exponent is structure, and stays.

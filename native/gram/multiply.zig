@@ -124,8 +124,8 @@ noinline fn tile(
 
 /// The target is far larger than the cache. Fetching it a line at a time hides the wait.
 inline fn fetchAhead(comptime P: type, target: Target, step: usize) void {
-    const column = @min(step / P.tile_columns * 2, P.strip_columns - 1);
-    @prefetch(target.origin + step % P.tile_columns * target.stride + column, .{ .rw = .write });
+    const row = target.origin + step % P.tile_columns * target.stride;
+    @prefetch(row + @min(step / P.tile_columns * 2, P.strip_columns - 1), .{ .rw = .write });
 }
 
 /// x86 adds each pair of integer products at once. NEON keeps the two apart until the end.
