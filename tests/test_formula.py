@@ -5,7 +5,7 @@ from matplotlib.mathtext import MathTextParser
 
 from blackrubby_dask import Formula
 from blackrubby_dask.formula import parse
-from blackrubby_dask.native import Token
+from blackrubby_dask.native import Token, operators
 
 AWKWARD = (
     "N",
@@ -38,16 +38,9 @@ def random_program(rng, depth, columns):
     if kind == 1:
         return (*operand, Token(str(rng.choice(["scale", "shift", "power"])), value=number))
     if kind == 2 and rng.random() < 0.6:
-        return (
-            *operand,
-            Token(
-                str(
-                    rng.choice(
-                        ["neg", "neg", "abs", "exp", "log", "sin", "cos", "tanh", "asin", "acos", "atan"]
-                    )
-                )
-            ),
-        )
+        op = str(rng.choice(["neg", "neg", *operators.FUNCTIONS]))
+        second = random_program(rng, depth - 1, columns) if Token(op).arity == 2 else ()
+        return (*operand, *second, Token(op))
     return (
         *operand,
         *random_program(rng, depth - 1, columns),
@@ -95,6 +88,14 @@ def test_names_stay_text_in_latex(name):
     latex = Formula((Token("variable"), Token("power", value=2.0)), (name,)).to_latex()
     assert "\\input" not in latex and "$" not in latex.replace("\\$", "")
     assert MathTextParser("path").parse(f"${latex}$").width > 0
+
+
+@pytest.mark.parametrize("name", operators.FUNCTIONS)
+def test_a_function_is_read_by_each_of_its_names(name):
+    row = operators.TABLE[name]
+    arguments = ", ".join("ab"[: row.arity])
+    for spelling in (name, *row.aliases):
+        assert str(parse(f"{spelling}({arguments})", "ab")) == f"{name}({arguments})"
 
 
 def test_text_is_tidy():

@@ -2,16 +2,47 @@ import os
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.special
 
 from blackrubby_dask import native
 from blackrubby_dask.formula import parse
-from blackrubby_dask.native import Programs, Token, lapack
+from blackrubby_dask.native import Programs, Token, binding, lapack, limits, operators
 from blackrubby_dask.native.binding import call, ffi, lib
 
 
+@pytest.fixture(params=native.usable_levels)
+def level(request, monkeypatch):
+    """Sends every call to the build for one CPU level."""
+    build = binding.open_build(request.param)
+    for module in (native.island, native.kernels, native.programs, native.sparse):
+        monkeypatch.setattr(module, "lib", build)
+
+
+on_every_level = pytest.mark.usefixtures("level")
+
+
+def island(x, y, probe_rows=64, allowed=native.OPERATORS, **changes):
+    rows = x, y, np.ones(len(y))
+    probe = tuple(values[:probe_rows] for values in rows)
+    settings = {
+        "seed": 0,
+        "loss_floor": 1e-24,
+        "population": 64,
+        "turns": 26,
+        "max_size": 60,
+        "library_size": 512,
+    }
+    variables = np.arange(x.shape[1])
+    return native.Island(
+        rows, probe, variables, Programs.pack([]), allowed, native.TECHNIQUES, **settings | changes
+    )
+
+
+@on_every_level
 @pytest.mark.parametrize("rounded", [False, True])
 @pytest.mark.parametrize(("rows", "pairs", "columns"), [(1, 1, 1), (505, 25, 3), (1300, 100, 7)])
 def test_gram_matches_numpy(rng, rounded, rows, pairs, columns):
@@ -28,6 +59,7 @@ def test_gram_matches_numpy(rng, rounded, rows, pairs, columns):
     np.testing.assert_allclose(gram, np.tril(matrix.T @ matrix), rtol=1e-11, atol=1e-7)
 
 
+@on_every_level
 def test_the_integer_gram_is_the_same_in_any_order_and_cannot_overflow(rng):
     x, frequencies = rng.standard_normal((3000, 2)), np.vstack([np.zeros(2), rng.standard_normal((9, 2))])
     x[5] = 1e300
@@ -38,6 +70,23 @@ def test_the_integer_gram_is_the_same_in_any_order_and_cannot_overflow(rng):
     assert grams[0, 0, 0] == 3000
 
 
+@on_every_level
+def test_library_grams_and_selection_match_numpy(rng):
+    x, weights, buckets = rng.uniform(0.5, 2, (700, 2)), rng.random(700), rng.integers(3, size=700)
+    programs = Programs.pack(parse(f"sin({k} * a) * b", "ab").program for k in range(1, 30))
+    columns, whitener = programs.evaluate(x), np.triu(rng.standard_normal((30, 30)))
+    y = 2 * columns[:, 3] - columns[:, 20]
+    grams, peaks = np.zeros((3, 30, 30)), np.zeros(30)
+    native.library_grams(grams, peaks, programs, whitener, (x, y, weights), buckets)
+    whitened = np.column_stack([columns, y]) * np.sqrt(weights)[:, None] @ whitener
+    for bucket, gram in enumerate(grams):
+        rows = whitened[buckets == bucket]
+        np.testing.assert_allclose(gram, np.tril(rows.T @ rows), atol=1e-9)
+    chosen, coefficients = native.select(columns, y, np.arange(3.0), 1e-20, 0, "exhaustive")
+    assert dict(zip(chosen, coefficients, strict=True)) == pytest.approx({3: 2, 20: -1})
+
+
+@on_every_level
 def test_waves_warps_and_ranges_match_numpy(rng):
     x, frequencies, waves = (
         rng.standard_normal((70, 3)),
@@ -53,6 +102,27 @@ def test_waves_warps_and_ranges_match_numpy(rng):
     np.testing.assert_array_equal(native.ranges(x), [x.min(axis=0), x.max(axis=0)])
 
 
+@on_every_level
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_operator_matches_numpy(rng, dtype):
+    x = rng.uniform(-2, 2, (333, 2)).astype(dtype)
+    a, b = x.T.astype(float)
+    variables = Token("variable", 0), Token("variable", 1)
+    with np.errstate(all="ignore"):
+        texts = {"a + b": a + b, "a - b": a - b, "a * b": a * b, "a / b": a / b, "-a": -a, "a**b": a**b}
+        texts |= {f"a**{exponent}": a**exponent for exponent in (2, 0.5, 3, 2.5, 1.3)}
+        cases = {parse(text, "ab").program: values for text, values in texts.items()}
+        cases[variables[0], Token("scale", value=3.0), Token("shift", value=7.0)] = 3 * a + 7
+        for name in operators.FUNCTIONS:
+            row = operators.TABLE[name]
+            function = eval(row.numpy, {"np": np, "scipy": scipy})
+            cases[*variables[: row.arity], Token(name)] = function(*(a, b)[: row.arity])
+    for program, expected in cases.items():
+        values = Programs.pack([program]).evaluate(x, dtype)[:, 0]
+        np.testing.assert_allclose(values, expected, rtol=50 * np.finfo(dtype).eps, err_msg=str(program))
+
+
+@on_every_level
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_real_powers_are_within_their_stated_ulps(rng, dtype):
     x = np.column_stack([np.exp(rng.uniform(-5, 5, 5000)), rng.uniform(-8, 8, 5000)]).astype(dtype)
@@ -61,6 +131,7 @@ def test_real_powers_are_within_their_stated_ulps(rng, dtype):
     assert (ulps <= 3 + 3 * np.abs(np.log(expected))).all()
 
 
+@on_every_level
 def test_derivatives_match_differences(rng):
     def program(a, b):
         return (Token("variable"), Token("scale", value=a), Token("tanh"), Token("power", value=b))
@@ -71,6 +142,66 @@ def test_derivatives_match_differences(rng):
     )
     expected = np.column_stack([values[:, 0], (values[:, 1:] - values[:, :1]) / 1e-7])
     np.testing.assert_allclose(Programs.pack([program(0.7, 1.3)]).differentiate(x), expected, atol=1e-6)
+
+
+@on_every_level
+def test_an_island_recovers_a_law_and_repeats_itself(rng):
+    x = rng.uniform(1, 3, (200, 2))
+    y = 2.5 * x[:, 0] * np.sin(x[:, 1]) + 1 / x[:, 0]
+    halls = []
+    for _ in range(2):
+        with island(x, y) as search:
+            search.advance(3000)
+            halls.append(search.hall())
+    assert halls[0].programs.unpack() == halls[1].programs.unpack()
+    np.testing.assert_allclose(halls[0].programs.evaluate(x)[:, -1], y, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", operators.FUNCTIONS)
+def test_each_function_is_allowed_by_its_own_bit(rng, name):
+    x, arity = rng.uniform(-0.9, 0.9, (100, 2)), operators.TABLE[name].arity
+    law = Programs.pack([(*(Token("variable", column) for column in range(arity)), Token(name))])
+    y = law.evaluate(x)[:, 0]
+    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    for allowed, is_found in (({name}, True), (set(native.OPERATORS) - {name}, False)):
+        with island(x, y, allowed=allowed) as search:
+            search.offer(law)
+            used = {token.op for program in search.hall().programs.unpack() for token in program}
+        assert (name in used) == is_found
+
+
+def test_aliases_name_operators():
+    assert set(native.ALIASES.values()) <= set(native.OPERATORS)
+    assert native.ALIASES.items() >= {"add": "+", "^": "pow", "**": "pow", "arcsin": "asin"}.items()
+
+
+def test_the_core_keeps_the_limits_that_it_states(rng):
+    x = rng.random((limits.MAX_PROBE_ROWS + 1, 1))
+
+    def start(**changes):
+        with island(x, x[:, 0], **changes):
+            pass
+
+    def differentiate(length):
+        Programs.pack([(Token("variable"), *[Token("neg")] * (length - 1))]).differentiate(x)
+
+    def accumulate(count):
+        programs, width = Programs.pack([(Token("variable"),)] * count), count + 1
+        outputs = np.zeros((1, width, width)), np.zeros(width)
+        native.library_grams(*outputs, programs, np.eye(width), (x, x[:, 0], None), None)
+
+    for attempt, limit in (
+        (lambda rows: start(probe_rows=rows), limits.MAX_PROBE_ROWS),
+        (lambda turns: start(turns=turns), limits.MAX_TURNS),
+        (differentiate, limits.PROGRAM_CAPACITY),
+        (accumulate, limits.MAX_LIBRARY_COLUMNS),
+    ):
+        attempt(limit)
+        with pytest.raises(ValueError, match="refused"):
+            attempt(limit + 1)
+    for exponent, columns in ((limits.MAX_PLAIN_EXPONENT, 1), (limits.MAX_PLAIN_EXPONENT + 1, 2)):
+        power = Programs.pack([(Token("variable"), Token("power", value=exponent))])
+        assert power.differentiate(x).shape[1] == columns
 
 
 def test_hashes_are_distinct_and_even():
@@ -112,13 +243,21 @@ def test_every_usable_kernel_level_gives_the_same_model():
         "print(native.kernel_level, *model.predict(X[:5]))"
     )
     results = []
-    for level in dict.fromkeys(["baseline", native.kernel_level]):
+    for level in native.usable_levels:
         words = subprocess.check_output(
             [sys.executable, "-c", script], env=os.environ | {"BLACKRUBBY_KERNELS": level}, text=True
         ).split()
         assert words[0] == level
         results.append(np.array(words[1:], float))
-    np.testing.assert_allclose(results[0], results[-1], atol=1e-3)
+    for result in results[1:]:
+        np.testing.assert_allclose(result, results[0], atol=1e-3)
+
+
+def test_every_line_of_the_core_fits_120_columns():
+    root = Path(__file__).parent.parent
+    sources = [root / "build.zig", root / "native/blackrubby.h", *root.glob("native/**/*.zig")]
+    lines = [(path, line) for path in sources for line in path.read_text(encoding="utf-8").splitlines()]
+    assert [(path.name, line) for path, line in lines if len(line) > 120] == []
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -22,7 +22,7 @@ def enum_names(name: str) -> list[str]:
     return [member.removeprefix("BR_").lower() for _, member in sorted(ffi.typeof(name).elements.items())]
 
 
-def _open(level: str) -> Any:
+def open_build(level: str) -> Any:
     return ffi.dlopen(str(next(_FOLDER.glob(f"*blackrubby_{level}.*"))))
 
 
@@ -33,10 +33,10 @@ def _choose_level(usable: list[str]) -> str:
     return level
 
 
-_baseline = _open("baseline")
+_baseline = open_build("baseline")
 usable_levels = enum_names("br_level")[: _baseline.br_best_level() + 1]
 kernel_level = _choose_level(usable_levels)
-lib = _open(kernel_level)
+lib = open_build(kernel_level)
 catalog: dict[str, Any] = json.loads(ffi.string(lib.br_catalog()))
 
 
