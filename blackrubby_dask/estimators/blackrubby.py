@@ -5,7 +5,7 @@ from ..formula import Formula
 from ..learners import search
 from ..learners.fusion import AUTOMATIC_ROWS, FusedModel, FusionLearner, check_width
 from ..learners.ridge import RidgeSettings
-from ..native import Array
+from ..native import Array, limits
 from .regressor import Regressor
 
 # A fixed number, so that the result does not depend on the machine.
@@ -109,7 +109,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             population=parameters.whole("sym_population", self.sym_population, 2, search.MAX_POPULATION),
             generations=parameters.whole("sym_generations", self.sym_generations, 1),
             islands=_ISLANDS,
-            turns=parameters.whole("sym_turns", self.sym_turns, 1, 63),
+            turns=parameters.whole("sym_turns", self.sym_turns, 1, limits.MAX_TURNS),
         )
         return FusionLearner(
             ridge_settings,

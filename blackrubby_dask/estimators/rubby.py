@@ -13,9 +13,6 @@ from ..execution import limit_jobs
 from ..learners.search import MAX_POPULATION, MAX_ROWS, Front, SearchLearner, SearchSettings
 from .regressor import OneFormulaRegressor
 
-_ALIASES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "**": "pow", "^": "pow"}
-_ALIASES |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
-
 
 class RubbyRegressor(OneFormulaRegressor[Front]):
     """Searches for one formula that explains the data; `predict` is exactly `formula_`.
@@ -79,7 +76,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
                 f"operators must be a list of names, such as ['+', '*'], got {self.operators!r}."
             )
         operators = (
-            native.OPERATORS if self.operators is None else [_ALIASES.get(o, o) for o in self.operators]
+            native.OPERATORS if self.operators is None else [native.ALIASES.get(o, o) for o in self.operators]
         )
         return SearchSettings(
             population=parameters.whole("population", self.population, 2, MAX_POPULATION),

@@ -3,9 +3,7 @@
 import numpy as np
 
 from ...native import Array
-
-NATS_PER_COST = 2.3
-"""What one unit of the core's formula cost adds to a description."""
+from ...native.limits import NATS_PER_COST
 
 
 def loss_floor(y: Array) -> float:

@@ -62,15 +62,11 @@ def seconds_per_row(candidates: Sequence[Candidate], sample: Rows) -> float:
     programs = [candidate.program for candidate in _shortlist(candidates, len(sample.y))]
     rows = sample.take(slice(_BLOCK_ROWS))
     blocks = [rows]
-    packed, variants = _with_tunable_counts(programs), Programs.pack(2 * programs)
+    variants = Programs.pack(2 * programs)
     started = time.perf_counter()
-    _normal_equations(blocks, packed, 1.0)
+    _normal_equations(blocks, programs, 1.0)
     _squared_errors(blocks, variants, 1.0)
     return (time.perf_counter() - started) / len(rows.y)
-
-
-def _with_tunable_counts(programs: Sequence[Program]) -> list[tuple[Programs, int]]:
-    return [(Programs.pack([program]), sum(token.is_tunable for token in program)) for program in programs]
 
 
 def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
@@ -89,9 +85,8 @@ def _refit(
 ) -> tuple[list[Finalist], float]:
     """The finalists, and the number of equally weighted rows that the data is worth."""
     programs = [candidate.program for candidate in candidates]
-    packed = _with_tunable_counts(programs)
     options: dict[str, Any] = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
-    sums = table.reduce("refit", _normal_equations, _add_each, packed, scale, **options)
+    sums = table.reduce("refit", _normal_equations, _add_each, programs, scale, **options)
     weight, squared_weight = sums[0]
     rows = weight**2 / squared_weight
     variants = [
@@ -112,18 +107,17 @@ def _refit(
     return finalists, rows
 
 
-def _normal_equations(
-    blocks: Iterable[Rows], programs: Sequence[tuple[Programs, int]], scale: float
-) -> list[Array]:
+def _normal_equations(blocks: Iterable[Rows], programs: Sequence[Program], scale: float) -> list[Array]:
     """The sums of the weights and their squares; then each program's Gram matrix of [residual | Jacobian]."""
-    sums = [np.zeros(2)] + [np.zeros((1 + tunable, 1 + tunable)) for _, tunable in programs]
+    sums = [np.zeros(2)] + [np.zeros((1 + sum(token.is_tunable for token in p),) * 2) for p in programs]
+    packed = [Programs.pack([program]) for program in programs]
     for block in blocks:
         weights = block.weights
         sums[0] += weights.sum(), weights @ weights
         x, factors = np.asfortranarray(block.x), np.sqrt(weights)[:, None] / scale
         with np.errstate(all="ignore"):
-            for (program, tunable), gram in zip(programs, sums[1:], strict=True):
-                columns = program.differentiate(x, tunable)
+            for program, gram in zip(packed, sums[1:], strict=True):
+                columns = program.differentiate(x)
                 np.subtract(block.y, columns[:, 0], out=columns[:, 0])
                 columns *= factors
                 gram += columns.T @ columns

@@ -68,7 +68,7 @@ class SearchLearner(Learner[Front]):
 
 
 def _calibrate(program: Program, rows: Rows, share: float) -> Calibration:
-    columns = Programs.pack([program]).differentiate(rows.x, sum(token.is_tunable for token in program))
+    columns = Programs.pack([program]).differentiate(rows.x)
     return calibrate(
         rows.x, rows.y, left_out_residuals(rows.y - columns[:, 0], columns[:, 1:], rows.weights, share)
     )
