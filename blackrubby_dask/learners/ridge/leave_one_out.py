@@ -20,8 +20,6 @@ ERROR_FLOOR = 1e-26
 _RESOLVED_SHARE = 1e-11
 # Keeps an interpolated row's leave-one-out residual finite.
 _LEAST_FREEDOM = 1e-12
-# A gain in the ridge's own objective is not held out, so its rows count for this share of their number.
-_IN_SAMPLE_EVIDENCE = 0.1
 # The fall in the log of the error that is worth another step towards a larger α.
 _LEAST_GAIN_UPWARDS = 0.015
 # α over the total weight, beyond which a fit no longer changes.
@@ -68,11 +66,7 @@ class Judge:
     @classmethod
     def of(cls, problem: Problem, ridge: Ridge, votes: Array, is_extrapolated: bool = False) -> "Judge":
         survey = problem.survey
-        rows = (
-            survey.count * survey.mean_weight * _IN_SAMPLE_EVIDENCE
-            if is_extrapolated
-            else np.count_nonzero(votes)
-        )
+        rows = survey.count * survey.mean_weight if is_extrapolated else np.count_nonzero(votes)
         return cls(ridge, votes, problem.offer.prices / rows, problem.settings.most_formulas, is_extrapolated)
 
     def trial(self, alpha: float) -> Trial:

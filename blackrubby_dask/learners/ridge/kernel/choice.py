@@ -26,8 +26,6 @@ _SILENCING_ALPHA = 1e3
 _LEADING_ERROR = 1.1
 # If a hundredfold α does better, the kernel is fitting noise.
 _SILENCING_FACTOR = 100
-# A process tends to underrate the noise, so a larger α is tried too.
-_ALPHA_FACTORS = (1, 8)
 # The plain kernel can win only with more columns than this for each row,
 _WIDE_SHARE = 0.02
 # or on data so smooth and clean that it leaves less than this share of the variance.
@@ -85,7 +83,7 @@ def _best_learned(problem: Problem, screened: Screened) -> Choice:
         rivals.append(partial(_plain, problem, screened.bandwidth, screened.alpha))
     if len(rivals) == 1:
         return _accept(problem, rivals[0]())
-    results = run_each("judge-kernel", [partial(_score, problem, rival, _ALPHA_FACTORS) for rival in rivals])
+    results = run_each("judge-kernel", [partial(_score, problem, rival) for rival in rivals])
     return min(results, key=lambda r: r.score - flattery * (not r.choice.design.fourier.is_learned)).choice
 
 
@@ -109,11 +107,10 @@ def _accept(problem: Problem, proposal: Proposal) -> Choice:
     return Choice(design, alpha, proposal.is_trained)
 
 
-def _score(problem: Problem, propose: Callable[[], Proposal], factors: Sequence[float]) -> _Scored:
+def _score(problem: Problem, propose: Callable[[], Proposal], factors: Sequence[float] = (1,)) -> _Scored:
     """A kernel's leave-one-out score on the sample, at the best of `factors` times its α."""
     proposal, rows = propose(), problem.sample.take(problem.distinct)
     design, alpha = _quickest_design(problem, proposal), problem.given_alpha or proposal.alpha
-    factors = (1,) if problem.given_alpha or proposal.is_trained else factors
     judge, trial = _solve(problem, design, rows, _JUDGING_ROWS, alpha, factors)
     if design.fourier.rounded and is_rounding_harmful(problem, judge, trial, len(rows)):
         design = design.with_rounding(False)

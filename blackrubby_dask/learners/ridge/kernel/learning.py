@@ -11,9 +11,6 @@ from ..problem import LEARNING_ROWS, Problem
 from . import frequencies, gaussian_process
 from .warps import Warps
 
-# Random features approximate the process only so well, and their error acts as this much noise.
-_FEATURE_NOISE = 1e-3
-
 
 class Proposal(NamedTuple):
     kernel: Kernel
@@ -34,8 +31,7 @@ class LearnedProcess:
 
     def random_features(self) -> Proposal:
         drawn = self.process.draw(self.pairs, np.random.default_rng([self.seed, 2]))
-        kernel, alpha = self.process.kernel(self.warps, *drawn)
-        return Proposal(kernel, alpha * max(1, _FEATURE_NOISE / self.process.noise_variance))
+        return Proposal(*self.process.kernel(self.warps, *drawn))
 
     def trained_features(self, count: int) -> Proposal:
         """From the first `count` rows."""
