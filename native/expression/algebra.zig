@@ -303,7 +303,8 @@ pub const Algebra = struct {
     fn raise(algebra: Algebra, base: Sum, exponent: Sum) Error!Sum {
         if (exponent.terms.len == 0) return algebra.power(base, exponent.offset);
         if (base.terms.len == 0) return algebra.call(.exp, try algebra.scale(exponent, @log(base.offset)));
-        return algebra.atom(.{ .op = .pow, .argument = base, .second = exponent, .is_positive = true });
+        // A negative base has a power, and perhaps a negative one, where the exponent is whole.
+        return algebra.atom(.{ .op = .pow, .argument = base, .second = exponent, .is_positive = isPositive(base) });
     }
 
     fn call(algebra: Algebra, op: Op, argument: Sum) Error!Sum {

@@ -10,8 +10,9 @@ const Random = @import("../search/random.zig").Random;
 const Batch = tapes.Batch;
 const Program = program.Program;
 
-const rounds = 20_000;
-const positive = [_]bool{ true, true, false, false };
+const rounds = 100_000;
+/// The last column holds whole numbers, to which a negative base can be raised.
+const positive = [_]bool{ true, true, false, false, false };
 /// Few and round, so that terms often cancel, tie and share factors.
 const numbers = [_]f64{ 1, -1, 2, -2, 3, 0.5, -0.5, 1.5, 0.3, -2.7, 4, std.math.pi / 2.0 };
 
@@ -40,6 +41,8 @@ fn sensitivities(tape: *tapes.Tape, tokens: []const program.Token) [batch_rows]f
         // A root of zero magnifies rounding without bound, which the slope there does not show.
         const base = simd.constElements(f64, tape.values[tape.lefts[i]])[row];
         if (base == 0) sum.* = std.math.inf(f64);
+        // A computed exponent is whole only by the luck of its rounding.
+        if (base < 0 and token.op == .pow and tokens[i - 1].op != .variable) sum.* = std.math.inf(f64);
     };
     return sums;
 }
@@ -59,6 +62,7 @@ test "every arrangement keeps a program's values" {
     for (&columns, positive) |*column, is_positive| for (simd.elements(f64, column)) |*value| {
         value.* = random.logUniform(0.2, 3) * if (is_positive) 1 else random.sign();
     };
+    for (simd.elements(f64, &columns[positive.len - 1])) |*value| value.* = @round(value.*);
     var compared: usize = 0;
     var faults: usize = 0;
     for (0..rounds) |_| {
