@@ -8,6 +8,7 @@ from . import parameters
 from .data import Rows, survey
 from .estimators.regressor import Regressor
 from .estimators.rubby import RubbyRegressor
+from .statistics.bands import summarize_rows
 from .uncertainty.result import BootstrapResult
 
 try:
@@ -106,9 +107,7 @@ def plot_effects(
         if result is None:
             lower, upper = map(averaged, model.predict_interval(rows, alpha))
         else:
-            lower, upper = np.quantile(
-                averaged(result.ensemble.predict(rows)), [alpha / 2, 1 - alpha / 2], axis=1
-            )
+            lower, upper = summarize_rows(averaged(result.ensemble.predict(rows)), alpha, result.units).T[-2:]
         ax.fill_between(grid, lower, upper, alpha=0.3, linewidth=0)
         ax.plot(grid, curves[column])
         ax.set_xlabel(model._fit.schema.names[column], **_PLAIN)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, quick_fused, wavy
 
-from blackrubby_dask.execution import scheduling
+from blackrubby_dask.execution import plan
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -51,6 +51,6 @@ def test_fit_inside_every_workers_task_does_not_deadlock(client):
 
 
 def test_a_worker_of_another_version_is_named(client, monkeypatch):
-    monkeypatch.setattr(scheduling, "__version__", "9.9")
+    monkeypatch.setattr(plan, "__version__", "9.9")
     with pytest.raises(RuntimeError, match="client has 9.9"):
         quick_fused().fit(*lazy(4000))

@@ -72,7 +72,6 @@ def test_killing_a_worker_in_every_phase_changes_no_bit(request, tmp_path):
         "count",
         "survey",
         "search",
-        "judge-kernel",
         "gram",
         "gram-merge",
         "scores",
@@ -169,6 +168,7 @@ for refused in (
     lambda: b.RubbyRegressor().fit(*tall(10**6)),
     lambda: b.BlackRubbyRegressor(100_000).fit(*tall(3)),
     lambda: b.BlackRubbyRegressor().fit(*tall(19_000)),
+    lambda: b.BlackRubbyRegressor(9990).fit(*tall(3)),
     lambda: b.fit_symbolic(*tall(5000)),
     lambda: b.fit_symbolic(*tall(50), strategy="exhaustive"),
     lambda: b.bootstrap(b.SymbolicRegressor(), *tall(3), 10**9),
@@ -178,6 +178,8 @@ for refused in (
 ):
     with pytest.raises(ValueError, match="limit|<= |deep"):
         refused()
+X = np.random.default_rng(0).random((800, 3))
+assert b.BlackRubbyRegressor(9990, bandwidth=2.0, use_symbolic=False).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.99
 """
     subprocess.run(
         [sys.executable, "-c", script],

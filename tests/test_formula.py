@@ -138,3 +138,14 @@ def test_fuzzed_text_is_read_or_refused(rng):
 
 def test_no_operator_is_protected():
     np.testing.assert_array_equal(parse("log(a) + 1/b", "ab").evaluate([[-1, 1], [1, 0]]), [np.nan, np.inf])
+
+
+def test_exports_of_real_formulas_hold_nothing_complex(rng):
+    formulas = [
+        parse("abs(exp(sin(a)))", "ab"),
+        *(Formula(random_program(rng, 4, 2), ("a", "b")) for _ in range(400)),
+    ]
+    for formula in formulas:
+        if np.isfinite(formula.evaluate(rng.uniform(0.1, 0.9, (3, 2)))).all():
+            assert not formula.to_sympy().has(sympy.re, sympy.im, sympy.arg), str(formula)
+    assert "operatorname" not in formulas[0].to_latex()

@@ -85,3 +85,16 @@ def test_widely_spread_weights_follow_the_heavy_rows(make, rng):
 def test_impossible_weights(make, weight, message):
     with pytest.raises(ValueError, match=message):
         make().fit(X, y, np.full(400, weight))
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e160])
+def test_weights_of_any_magnitude(make, rng, unit):
+    weights = rng.uniform(0.1, 3, 400)
+    expected = make().fit(X, y, weights).score(X, y, weights)
+    assert make().fit(X, y, weights * unit).score(X, y, weights * unit) == pytest.approx(expected)
+
+
+def test_a_weight_that_rounding_made_negative_is_zero(make):
+    weights = np.cos(np.deg2rad(np.linspace(-90, 90, 400, dtype=np.float32)))
+    assert weights[0] < 0
+    assert make().fit(X, y, da.from_array(weights, 1)).n_samples_ == 398

@@ -1,6 +1,7 @@
 import copy
 import hashlib
 import json
+import os
 import pickle
 from unittest import mock
 
@@ -43,7 +44,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "model.json"
     path.write_text("old")
     with (
-        mock.patch("fsspec.implementations.local.LocalFileOpener.write", side_effect=OSError("full")),
+        mock.patch("os.fsync", side_effect=OSError("full")),
         pytest.raises(OSError),
     ):
         KINDS["sparse"]().save(path)
@@ -103,3 +104,19 @@ def test_fuzzed_files_with_a_valid_checksum_load_or_are_refused(rng, tmp_path, k
         except ValueError:
             refused += 1
     assert refused > 30
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+def test_saving_keeps_modes_and_links(tmp_path):
+    model, folder = KINDS["sparse"](), tmp_path / "run[1]"
+    folder.mkdir()
+    real, link, twin = (folder / name for name in ("real.json", "link.json", "twin.json"))
+    real.touch(0o600)
+    link.symlink_to(real)
+    model.save(link)
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o600 and str(load(real)) == str(model)
+    twin.hardlink_to(real)
+    KINDS["stagewise"]().save(real)
+    assert twin.samefile(real) and len(list(folder.iterdir())) == 3 and load(twin).n_terms_
+    model.save("memory://run[1]/m.json")
+    assert str(load("memory://run[1]/m.json")) == str(model)

@@ -133,3 +133,32 @@ def test_a_lazy_frame_can_be_grouped_by_its_index():
     view = bootstrap_additive(StagewiseSymbolicRegressor(), inputs, frame.y, 5, 0, groups=frame.index)
     assert {"`1`", "`a*b`*c"} <= view["inclusion_probabilities"].keys()
     assert bootstrap_predict_additive(view["models"], inputs)["predictions"].compute().shape == (5, 400)
+
+
+@pytest.mark.parametrize("name", ["fused", "sparse", "huber"])
+def test_one_group_is_refused(name):
+    with pytest.raises(ValueError, match="two groups"):
+        bootstrap(QUICK[name](), *wavy(100), 5, groups=np.zeros(100))
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_few_groups_give_a_band_that_covers(count):
+    groups, covered = np.arange(200) % count, []
+    for seed in range(80):
+        X, y = simulate(200, seed, groups)
+        result = bootstrap(SymbolicRegressor(3, 1, False), X, y, 60, seed, groups=groups)
+        band = result.predict([[0.0, 0.0]])
+        covered.append(band["lower"] <= 2 <= band["upper"])
+    assert 0.8 < np.mean(covered) < 0.99
+
+
+def test_very_many_fused_resamples_stay_small(tmp_path):
+    X, y = wavy(300)
+    many, few = (bootstrap(quick_fused(expansion_dim=256), X, y, count, 0) for count in (5000, 200))
+    many.save(tmp_path / "many.json")
+    assert (tmp_path / "many.json").stat().st_size < 8e6
+    np.testing.assert_allclose(
+        type(many).load(tmp_path / "many.json").ensemble.predict(X)[:, :200],
+        few.ensemble.predict(X),
+        atol=1e-9,
+    )

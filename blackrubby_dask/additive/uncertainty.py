@@ -45,6 +45,7 @@ def bootstrap_additive(
     models = [copy.copy(estimator) for _ in resamples.models]
     for fitted, model in zip(models, resamples.models, strict=True):
         fitted._state = Fit(table.schema, model, None, len(table), 0, 0.0)
+        fitted._drawn_from = resamples.units
     return {
         "inclusion_probabilities": summarize(
             resamples, table.schema, estimator.nan_policy
@@ -76,7 +77,13 @@ def bootstrap_predict_additive(
         raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
     first, ensemble = models[0], FormulaEnsemble(tuple(model.formula_ for model in models))
     fitted = first._expected
-    result = dict(zip(BAND, map_rows(band(ensemble, alpha), X, fitted, first.nan_policy, BAND), strict=True))
+    result = dict(
+        zip(
+            BAND,
+            map_rows(band(ensemble, alpha, first._drawn_from), X, fitted, first.nan_policy, BAND),
+            strict=True,
+        )
+    )
     each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
     # A series or a grid gives up its labels here; a lazy result stays lazy.
     arrays = [part.data if hasattr(part, "dims") else getattr(part, "values", part) for part in each]

@@ -1,8 +1,10 @@
 """The command line. Parsing imports nothing heavy, so that `--help` is quick."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from ..version import __version__
@@ -77,11 +79,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a letter is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
-        from . import commands
-
-        getattr(commands, options.command)(options)
+        import_module(f".{options.command}", __name__).run(options)
     except KeyboardInterrupt:
         print("blackrubby-dask: interrupted", file=sys.stderr)
         return 130

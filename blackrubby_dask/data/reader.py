@@ -67,6 +67,9 @@ class Span:
     start: int
     cuts: Mapping[str, Sequence[Cut]]
 
+    def gather(self, pieces: Sequence[Any]) -> dict[str, Array]:
+        return {role: _gather(role, cuts, pieces) for role, cuts in self.cuts.items()}
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -77,15 +80,14 @@ class Reader:
     resample: tuple[Buckets, Array] | None = field(default=None, repr=False)
     """Buckets, and how many times each is drawn."""
 
-    def blocks(self, span: Span, pieces: Sequence[Any], block_rows: int) -> Iterator[Rows]:
-        columns = {role: _gather(role, cuts, pieces) for role, cuts in span.cuts.items()}
+    def blocks(self, columns: Mapping[str, Array], first: int, block_rows: int) -> Iterator[Rows]:
         count = len(columns["x"])
         for start in range(0, count, block_rows):
             raise_if_cancelled()
             part = {role: values[start : start + block_rows] for role, values in columns.items()}
             positions = part.get("positions")
             if positions is None:
-                positions = np.arange(span.start + start, span.start + start + len(part["x"]))
+                positions = np.arange(first + start, first + start + len(part["x"]))
             weights = part["weights"] if "weights" in part else np.ones(len(positions))
             yield self._clean(
                 Rows(part["x"], part["y"], weights, positions, part.get("groups"), "weights" in part)
@@ -93,10 +95,10 @@ class Reader:
 
     def _clean(self, block: Rows) -> Rows:
         if block.is_weighted:
-            if (block.weights < 0).any():
-                raise ValueError("sample_weight has negative values.")
-            if not block.weights.all():
-                block = block.take(block.weights != 0)
+            # `Table.reduce` refuses negative weights, once it knows that they are more than rounding.
+            is_ignored = block.weights <= 0
+            if is_ignored.any():
+                block = block.take(~is_ignored)
         checked = [(block.x, self.titles), (block.y, ["y"])]
         checked += [(block.weights, ["sample_weight"])] * block.is_weighted
         masks = [finite_rows(values, names, self.nan_policy) for values, names in checked]

@@ -34,15 +34,14 @@ class Schema:
         if other.names == self.names:
             return None
         places = {name: position for position, name in enumerate(other.names)}
-        if other.labelled and all(name in places for name in self.names):
-            return [places[name] for name in self.names]
         # A frame with pandas' default labels says no more about its columns than an array does.
         is_default = other.names == Schema.of_width(len(other.names)).names and places.keys().isdisjoint(
             self.names
         )
         if self.labelled and other.labelled and not is_default:
-            missing = [name for name in self.names if name not in places]
-            raise ValueError(f"X lacks columns that {model} was fitted on: {missing}.")
+            if missing := [name for name in self.names if name not in places]:
+                raise ValueError(f"X lacks columns that {model} was fitted on: {missing}.")
+            return [places[name] for name in self.names]
         if len(other.names) != len(self.names):
             raise ValueError(
                 f"X has {len(other.names)} features, but {model} is expecting {len(self.names)} features as "

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
+import numpy as np
 from dask.task_spec import TaskRef
 
-from ..execution import Graph, Plan
+from ..execution import Plan, Sources
 from ..native import Array
 from .buckets import Buckets
 from .reader import Cut, Reader, Span, column_titles
@@ -24,7 +25,9 @@ _TASK_CELLS = 2**22
 _MANY_TASKS = 8192
 # 2 MB, so that a block stays in the cache between steps.
 _BLOCK_CELLS = 2**18
-_TITLES = {"y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
+# As a share of the largest weight: what single precision can leave of a zero, as in cos(90°).
+_WEIGHT_ROUNDING = 1e-6
+TITLES = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Pieces:
 class Table:
     schema: Schema
     inputs: Mapping[str, Pieces]
-    sources: Graph
+    sources: Sources
     reader: Reader
     most_tasks: int | None = None
     """If set, a pass reads only so many tasks' rows, spread evenly over the table."""
@@ -50,7 +53,7 @@ class Table:
         for role, pieces in self.inputs.items():
             if sum(pieces.lengths) != len(self):
                 raise ValueError(
-                    f"X has {len(self)} rows, but {_TITLES[role]} has {sum(pieces.lengths)}: "
+                    f"X has {len(self)} rows, but {TITLES[role]} has {sum(pieces.lengths)}: "
                     "they have inconsistent numbers of samples."
                 )
         if len(self) == 0:
@@ -69,7 +72,7 @@ class Table:
         inputs = {
             role: Pieces([values], [len(rows)]) for role, values in columns.items() if values is not None
         }
-        return cls(schema, inputs, {}, Reader(column_titles(schema.names), "raise"))
+        return cls(schema, inputs, Sources(), Reader(column_titles(schema.names), "raise"))
 
     def __len__(self) -> int:
         """The number of rows, before any are left out."""
@@ -77,7 +80,7 @@ class Table:
 
     @property
     def in_memory(self) -> bool:
-        return not self.sources
+        return not self.sources.graph
 
     @property
     def extent(self) -> int:
@@ -125,10 +128,14 @@ class Table:
         ]
         while len(level) > 1:
             merged = [
-                plan.add(merge, a, b, suffix="-merge") for a, b in zip(level[::2], level[1::2], strict=False)
+                plan.add(_merge, merge, a, b, suffix="-merge")
+                for a, b in zip(level[::2], level[1::2], strict=False)
             ]
             level = merged + level[2 * len(merged) :]
-        return plan.compute(level, local=self.in_memory and task_rows is None)[0]
+        result, (least, largest) = plan.compute(level, local=self.in_memory and task_rows is None)[0]
+        if least < -_WEIGHT_ROUNDING * largest:
+            raise ValueError(f"sample_weight has negative values, such as {least:g}.")
+        return result
 
     def _spans(self, task_rows: int) -> Iterator[tuple[Span, list[Any]]]:
         edges = {role: [0, *accumulate(pieces.lengths)] for role, pieces in self.inputs.items()}
@@ -164,7 +171,18 @@ def _task_edges(piece_edges: Sequence[int], task_rows: int) -> list[int]:
     return edges
 
 
+_Partial = tuple[T, tuple[float, float]]
+"""A task's result, and the range of its weights."""
+
+
 def _summarize(
     summarize: Callable[..., T], span: Span, block_rows: int, reader: Reader, shared: tuple, *pieces: Any
-) -> T:
-    return summarize(reader.blocks(span, pieces, block_rows), *shared)
+) -> _Partial[T]:
+    columns = span.gather(pieces)
+    weights = columns.get("weights", np.ones(1))
+    extremes = np.fmin.reduce(weights, initial=0), np.fmax.reduce(weights, initial=0)
+    return summarize(reader.blocks(columns, span.start, block_rows), *shared), extremes
+
+
+def _merge(merge: Callable[[T, T], T], a: _Partial[T], b: _Partial[T]) -> _Partial[T]:
+    return merge(a[0], b[0]), (min(a[1][0], b[1][0]), max(a[1][1], b[1][1]))

@@ -3,8 +3,8 @@
 from .. import parameters
 from ..formula import Formula
 from ..learners import search
-from ..learners.fusion import AUTOMATIC_ROWS, FusedModel, FusionLearner, check_width
-from ..learners.ridge import RidgeSettings
+from ..learners.fusion import AUTOMATIC_ROWS, FusedModel, FusionLearner
+from ..learners.ridge import RidgeSettings, check_size
 from ..native import Array, limits
 from .regressor import Regressor
 
@@ -104,7 +104,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             max_frequency=parameters.real("max_frequency", self.max_frequency, positive=True),
             seed=parameters.seed(self.random_state),
         )
-        check_width(ridge_settings.pairs, 1)
+        check_size(ridge_settings.pairs, 1)
         search_settings = search.SearchSettings(
             population=parameters.whole("sym_population", self.sym_population, 2, search.MAX_POPULATION),
             generations=parameters.whole("sym_generations", self.sym_generations, 1),
@@ -132,7 +132,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
     @property
     def symbolic_formulas_(self) -> tuple[Formula, ...]:
         """The formulas that are columns of the model."""
-        return self._fit.model.ridge.design.formulas.formulas
+        return tuple(map(self._exported, self._fit.model.ridge.design.formulas.formulas))
 
     @property
     def symbolic_columns_(self) -> int:
@@ -147,7 +147,8 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
     @property
     def champion_(self) -> Formula | None:
         """The search's best formula. It is at most a part of the model: see `symbolic_share_`."""
-        return self._fit.model.champion
+        champion = self._fit.model.champion
+        return champion and self._exported(champion)
 
     @property
     def champion_formula_(self) -> str:

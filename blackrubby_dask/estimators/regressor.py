@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -51,7 +52,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        with self._jobs(), progress.reporting(), one_blas_thread:
+        with self._jobs(), progress.reporting(), one_blas_thread():
             yield
 
     def _open(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Table:
@@ -68,6 +69,9 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
     def _expected(self) -> tuple[Schema, str]:
         return self._fit.schema, type(self).__name__
 
+    def _exported(self, formula: Formula) -> Formula:
+        return replace(formula, is_positional=not self._fit.schema.labelled)
+
     def _map(self, function: Callable[[Array], Array], X: Any, *outputs: str) -> list[Any]:
         with self._jobs():
             return map_rows(function, X, self._expected, self.nan_policy, outputs)
@@ -78,7 +82,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         Parameters
         ----------
         X : array, frame or xarray object of shape (n_samples, n_features)
-            NumPy, pandas, Dask or xarray data. Rows are paired by position; grids, by dimension.
+            NumPy, pandas, Arrow, Polars, Dask or xarray data. Rows pair by position; grids, by dimension.
         y : container of shape (n_samples,)
         sample_weight : container of shape (n_samples,), optional
             Relative weights. Rows of zero weight are ignored.
@@ -107,7 +111,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         Returns
         -------
         container of shape (n_samples,)
-            Of the kind that `X` is, and lazy if it is.
+            With the index or grid of `X`, and lazy if it is; else an array.
         """
         return self._map(self._fit.model.predict, X, "prediction")[0]
 
@@ -122,7 +126,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         Returns
         -------
         lower, upper : container of shape (n_samples,)
-            Of the kind that `X` is, and lazy if it is.
+            With the index or grid of `X`, and lazy if it is; else an array.
         """
         fit = self._fit
         if fit.calibration is None:
@@ -238,7 +242,7 @@ class OneFormulaRegressor(Regressor[F]):
     @property
     def formula_(self) -> Formula:
         """The model, with every digit."""
-        return self._fit.model.formula
+        return self._exported(self._fit.model.formula)
 
     def to_sympy(self) -> Any:
         """`formula_` as a SymPy expression."""

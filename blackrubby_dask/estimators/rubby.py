@@ -107,7 +107,12 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         sizes = [formula.size for formula in front.formulas]
         chosen = np.arange(len(sizes)) == front.chosen
         return pd.DataFrame(
-            {"size": sizes, "loss": front.losses, "formula": front.formulas, "chosen": chosen}
+            {
+                "size": sizes,
+                "loss": front.losses,
+                "formula": list(map(self._exported, front.formulas)),
+                "chosen": chosen,
+            }
         )
 
     @property

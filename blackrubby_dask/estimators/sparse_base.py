@@ -18,6 +18,8 @@ class LibraryRegressor(OneFormulaRegressor[AdditiveModel]):
     information_criterion: str
     feature_names: Sequence[str] | None
     random_state: int | None
+    _drawn_from: int | None = None
+    """For one resample of a bootstrap, how many rows or groups there were to draw."""
 
     def _selector(self, name: str, most: int) -> Selector:
         return Selector(

@@ -2,13 +2,20 @@
 
 from . import progress
 from .blas import one_blas_thread
-from .scheduling import Graph, Plan, concurrency, guarded, limit_jobs, raise_if_cancelled, run_each
+from .memory import can_allocate
+from .plan import Graph, Plan, Sources, run_each
+from .quiet import ignoring
+from .schedulers import concurrency, limit_jobs
+from .state import guarded, raise_if_cancelled
 
 __all__ = [
     "Graph",
     "Plan",
+    "Sources",
+    "can_allocate",
     "concurrency",
     "guarded",
+    "ignoring",
     "limit_jobs",
     "one_blas_thread",
     "progress",

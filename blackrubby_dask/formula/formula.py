@@ -1,7 +1,7 @@
 """The expression type that every estimator uses."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,8 @@ class Formula:
 
     program: Program
     names: tuple[str, ...]
+    is_positional: bool = field(default=False, compare=False)
+    """Whether the names only number the columns of an array, and so match no frame's."""
 
     def __post_init__(self) -> None:
         if len(self.program) > MAX_TOKENS:
@@ -37,7 +39,7 @@ class Formula:
         return Programs.pack([self.program])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"program": self.program, "names": self.names}
+        return {"program": self.program, "names": self.names, "is_positional": self.is_positional}
 
     @property
     def size(self) -> int:
@@ -62,10 +64,7 @@ class Formula:
         -------
         ndarray of shape (n_samples,)
         """
-        labels = {column_name(label): label for label in getattr(X, "columns", ())}
-        if not labels.keys().isdisjoint(self.names):
-            X = X[[labels.get(name, name) for name in self.names]]  # type: ignore[index, call-overload]
-        x = np.asarray(X, dtype)
+        x = np.asarray(self._columns_of(X), dtype)
         if x.ndim == 1 and len(self.names) == 1:
             x = x[:, None]
         if x.ndim != 2 or x.shape[1] != len(self.names):
@@ -73,6 +72,13 @@ class Formula:
         return self._packed.evaluate(x, dtype)[:, 0]
 
     __call__ = evaluate
+
+    def _columns_of(self, X: Any) -> Any:
+        given = getattr(X, "column_names", None) or getattr(X, "columns", ())
+        labels = {column_name(label): label for label in given}
+        if self.is_positional or labels.keys().isdisjoint(self.names):
+            return X
+        return np.column_stack([X[labels.get(name, name)] for name in self.names])
 
     def to_text(self, digits: int | None = None) -> str:
         """Infix text, with numbers cut to `digits` significant digits if given."""

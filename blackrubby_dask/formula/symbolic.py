@@ -48,6 +48,9 @@ def to_sympy(program: Program, names: Sequence[str], digits: int | None = None) 
         return sympy.Float(repr(value), 17) if digits is None else sympy.Float(value, digits)
 
     def apply(op: str, *operands: Any) -> Any:
+        # SymPy takes a plain symbol to be complex, and would write `abs(exp(x))` as `exp(re(x))`.
+        if op == "abs" and operands[0].free_symbols:
+            return sympy.Abs(*operands, evaluate=False)
         return _OPERATIONS[op](*operands)
 
     return fold(program, lambda column: sympy.Symbol(names[column]), number, apply)

@@ -16,7 +16,6 @@ from .learner import Learned, Learner, Reweightings
 from .ridge import influence
 from .ridge.features import FormulaBlock
 
-MAX_WIDTH = 20_000
 AUTOMATIC_ROWS = -1
 """As `solve_rows`: this many rows, or so many for each column."""
 _AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
@@ -98,13 +97,13 @@ class FusionLearner(Learner[FusedModel]):
         """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
         table, _ = self._capped(table)
         stages = self._run_stages(table)
-        ensemble = influence.resample(table, stages.survey, stages.solution, draws)
-        return Reweightings(ensemble, ensemble.coefficients(table.schema.names))
+        ensemble, units = influence.resample(table, stages.survey, stages.solution, draws)
+        return Reweightings(ensemble, ensemble.coefficients(table.schema.names), units)
 
     def _capped(self, table: Table) -> tuple[Table, int]:
         """The rows to fit, and how many were omitted in choosing them."""
         columns, cap = len(table.schema.names), self.solve_rows
-        check_width(self.ridge_settings.pairs, columns)
+        ridge.check_size(self.ridge_settings.pairs, columns, len(table))
         if cap == AUTOMATIC_ROWS:
             cap = max(_AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN * columns)
         return subsample(table, cap, self.ridge_settings.seed + 1) if 0 < cap < len(table) else (table, 0)
@@ -117,8 +116,9 @@ class FusionLearner(Learner[FusedModel]):
         )
         found = self._find_formulas(table, overview)
         problem = ridge.pose(overview, found.offer, settings)
-        choice, bandwidth = ridge.choose_kernel(problem)
-        return _Stages(overview, found, bandwidth, ridge.solve(problem, table, choice))
+        with ridge.memory_bounded(settings.pairs, len(table.schema.names)):
+            choice, bandwidth = ridge.choose_kernel(problem)
+            return _Stages(overview, found, bandwidth, ridge.solve(problem, table, choice))
 
     def _find_formulas(self, table: Table, overview: Survey) -> _Found:
         sample, started = overview.sample.whole(), time.monotonic()
@@ -127,7 +127,7 @@ class FusionLearner(Learner[FusedModel]):
         rows = overview.sample.head(self.search_rows)
         deadline = started + self.search_seconds if self.search_seconds else None
         outcome = search.evolve(rows, self.search_settings, self.ridge_settings.seed, deadline=deadline)
-        ranking = search.finish(Table.of_rows(table.schema, sample), outcome.candidates, sample)
+        ranking = search.finish(Table.of_rows(table.schema, sample), outcome.candidates, sample, 1.0)
         champion = Formula(ranking.programs[ranking.chosen], table.schema.names)
         offer = _offer(champion, ranking, sample, len(rows), self.ridge_settings.most_formulas)
         return _Found(champion, offer, time.monotonic() - started)
@@ -150,12 +150,3 @@ def _offer(
     prices = np.array([_PARAMETER_PRICE * (1 + seen * formula.size) for formula in block.formulas])
     is_offered = champion in block.formulas
     return ridge.Offer(block, prices, loss if is_offered else np.inf, is_exact and is_offered)
-
-
-def check_width(pairs: int, columns: int) -> None:
-    width = 2 * pairs + columns
-    if width > MAX_WIDTH:
-        raise ValueError(
-            f"expansion_dim={pairs:,} makes {width:,} features, whose Gram matrix needs "
-            f"{8 * width**2 / 1e9:,.1f} GB of memory in each task. The limit is {MAX_WIDTH:,} features."
-        )

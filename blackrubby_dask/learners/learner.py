@@ -12,7 +12,7 @@ from ..formula import Formula
 from ..native import Array
 from ..statistics.bands import Ensemble
 from ..statistics.calibration import Calibration
-from ..statistics.draws import Draws
+from ..statistics.draws import Draws, count_units
 
 REHEARSED_ROWS = range(12, 500)
 """On so few rows the choice of a model flatters its residuals, so `fit` rehearses it on folds."""
@@ -63,6 +63,8 @@ class Refits(NamedTuple):
 
     models: Sequence[FormulaModel]
     failures: Sequence[str]
+    units: int
+    """How many buckets of rows they were drawn from."""
 
 
 class Reweightings(NamedTuple):
@@ -70,6 +72,7 @@ class Reweightings(NamedTuple):
 
     ensemble: Ensemble
     coefficients: dict[str, Array]
+    units: int
 
 
 class Learner(ABC, Generic[M]):
@@ -91,17 +94,21 @@ def refit_each(
     fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array, per_task: int | None
 ) -> Refits:
     """`fit(counts)` for each resample, in tasks. With `per_task=None`, here: `fit` then starts its own."""
-    step = per_task or draws.count
+    units, step = count_units(occupied), per_task or draws.count
     calls = [
         partial(_refit, range(start, min(start + step, draws.count))) for start in range(0, draws.count, step)
     ]
     parts = (
         run_each("resample", calls, fit, draws, occupied) if per_task else [calls[0](fit, draws, occupied)]
     )
-    return Refits([m for part in parts for m in part.models], [f for part in parts for f in part.failures])
+    return Refits(
+        [m for models, _ in parts for m in models], [f for _, failures in parts for f in failures], units
+    )
 
 
-def _refit(indices: range, fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array) -> Refits:
+def _refit(
+    indices: range, fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array
+) -> tuple[list[FormulaModel], list[str]]:
     models, failures = [], []
     for index in indices:
         raise_if_cancelled()
@@ -109,4 +116,4 @@ def _refit(indices: range, fit: Callable[[Array], FormulaModel], draws: Draws, o
             models.append(fit(draws.counts(index, occupied)))
         except (ValueError, ArithmeticError) as error:
             failures.append(f"{type(error).__name__}: {error}")
-    return Refits(models, failures)
+    return models, failures

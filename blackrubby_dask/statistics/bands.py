@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
+from scipy import special
 
 from .. import parameters
 from ..execution import one_blas_thread
@@ -15,6 +16,8 @@ from ..native import Array, Programs
 BAND = ("mean", "std", "median", "lower", "upper")
 # The members' predictions for one slice of rows stay in the cache.
 _BAND_CELLS = 2**19
+# From so many rows or groups on, the allowance for their being few is under 2%.
+_MANY_UNITS = 100
 
 
 class Ensemble(Protocol):
@@ -39,25 +42,33 @@ class FormulaEnsemble:
         return self._programs.evaluate(x)
 
 
-def band(ensemble: Ensemble, alpha: float) -> Callable[[Array], Array]:
+def band(ensemble: Ensemble, alpha: float, units: int | None) -> Callable[[Array], Array]:
     """A function from rows to the columns `BAND`."""
-    return partial(_band, ensemble, parameters.fraction("alpha", alpha))
+    return partial(_band, ensemble, parameters.fraction("alpha", alpha), units)
 
 
-def _band(ensemble: Ensemble, alpha: float, x: Array) -> Array:
+def _band(ensemble: Ensemble, alpha: float, units: int | None, x: Array) -> Array:
     step = max(16, min(_BAND_CELLS // len(ensemble), 1024))
-    with one_blas_thread:
+    with one_blas_thread():
         return np.vstack(
-            [summarize_rows(ensemble.predict(x[i : i + step]), alpha) for i in range(0, len(x), step)]
+            [summarize_rows(ensemble.predict(x[i : i + step]), alpha, units) for i in range(0, len(x), step)]
         )
 
 
-def summarize_rows(values: Array, alpha: float) -> Array:
-    """The columns `BAND` of each row. One sort is several times quicker than `np.quantile`."""
+def summarize_rows(values: Array, alpha: float, units: int | None) -> Array:
+    """The columns `BAND` of each row, from resamples of so many rows or groups."""
+    # One sort is several times quicker than `np.quantile`.
     values = np.sort(np.ascontiguousarray(values), axis=1)
     places = np.array([0.5, alpha / 2, 1 - alpha / 2]) * (values.shape[1] - 1)
     below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
     with np.errstate(invalid="ignore", over="ignore"):
         quantiles = values[:, below] + (places - below) * (values[:, above] - values[:, below])
         quantiles[np.isnan(values[:, -1])] = np.nan
-        return np.column_stack([values.mean(axis=1), values.std(axis=1), quantiles])
+        deviations = values.std(axis=1)
+        if units is not None and units < _MANY_UNITS:
+            # Resamples of a few units understate their variance, and know it badly, as in Student's t.
+            bessel = (units / (units - 1)) ** 0.5
+            stretch = bessel * special.stdtrit(units - 1, alpha / 2) / special.ndtri(alpha / 2)
+            deviations *= bessel
+            quantiles += (stretch - 1) * (quantiles - quantiles[:, :1])
+        return np.column_stack([values.mean(axis=1), deviations, quantiles])

@@ -22,3 +22,13 @@ class Draws:
         choices = np.flatnonzero(occupied)
         drawn = choices[np.random.default_rng([self.seed, index]).integers(len(choices), size=len(choices))]
         return np.bincount(drawn, minlength=len(occupied))
+
+
+def count_units(occupied: Array) -> int:
+    """How many buckets hold rows. Each is one row or group, where those are few."""
+    units = int(occupied.sum())
+    if units < 2:
+        raise ValueError(
+            "A bootstrap needs at least two rows, and with groups at least two groups: one shows no spread."
+        )
+    return units

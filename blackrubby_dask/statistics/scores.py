@@ -12,15 +12,13 @@ from ..native import Array
 class Scores(NamedTuple):
     weight: float = 0.0
     mean: float = 0.0
-    variation: float = 0.0
-    """The weighted squares of y about its mean."""
+    variance: float = 0.0
     squared_error: float = 0.0
+    """Weighted means, so that the unit of the weights cannot overflow them."""
 
     @property
     def r2(self) -> float:
-        return float(
-            1 - self.squared_error / self.variation if self.variation > 0 else self.squared_error == 0
-        )
+        return float(1 - self.squared_error / self.variance if self.variance > 0 else self.squared_error == 0)
 
 
 def score(table: Table, predict: Callable[[Array], Array]) -> Scores:
@@ -34,10 +32,11 @@ def _sums(blocks: Iterable[Rows], predict: Callable[[Array], Array]) -> Scores:
     total = Scores()
     for block in filter(len, blocks):
         x, y, weights = block.arrays
-        mean = y[0] + np.average(y - y[0], weights=weights)
+        shares = weights / weights.sum()
+        mean = y[0] + shares @ (y - y[0])
         with np.errstate(over="ignore", invalid="ignore"):
-            error = weights @ (y - predict(x)) ** 2
-        total = _merge(total, Scores(weights.sum(), mean, weights @ (y - mean) ** 2, error))
+            error = shares @ (y - predict(x)) ** 2
+        total = _merge(total, Scores(weights.sum(), mean, shares @ (y - mean) ** 2, error))
     return total
 
 
@@ -45,5 +44,6 @@ def _merge(a: Scores, b: Scores) -> Scores:
     if a.weight == 0 or b.weight == 0:
         return b if a.weight == 0 else a
     weight, gap = a.weight + b.weight, b.mean - a.mean
-    variation = a.variation + b.variation + gap**2 * a.weight / weight * b.weight
-    return Scores(weight, a.mean + gap * b.weight / weight, variation, a.squared_error + b.squared_error)
+    share, rest = b.weight / weight, a.weight / weight
+    variance = rest * a.variance + share * b.variance + rest * share * gap**2
+    return Scores(weight, a.mean + share * gap, variance, rest * a.squared_error + share * b.squared_error)

@@ -17,3 +17,5 @@ class Spread:
     column_inclusion_probabilities: dict[str, float]
     coefficients: dict[str, Array]
     failures: Sequence[str]
+    units: int | None
+    """How many buckets of rows were drawn from, if that is known."""

@@ -35,6 +35,10 @@ def _from_1(node: Node) -> Any:
                 # Only fitting needs to know whether they were penalised.
                 "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
             }
+        case "ridge_ensemble":
+            return node | {"mixtures": None}
+        case "bootstrap":
+            return node | {"units": None}
         case "estimator":
             parameters = dict(node["parameters"]["items"])
             if node["fit"]["model"]["type"] == "additive" and parameters["random_state"] is None:

@@ -23,6 +23,7 @@ from .kinds import (
     PROGRAM,
     REAL,
     REALS,
+    SMALL_INTEGERS,
     TEXT,
     by_name,
     each,
@@ -129,7 +130,9 @@ FIT = record(
 ESTIMATOR = record("estimator", SavedEstimator, estimator=TEXT, parameters=by_name(PLAIN), fit=FIT)
 
 FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FORMULA))
-RIDGE_ENSEMBLE = record("ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS)
+RIDGE_ENSEMBLE = record(
+    "ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS, mixtures=optional(SMALL_INTEGERS)
+)
 BOOTSTRAP = record(
     "bootstrap",
     Spread,
@@ -140,6 +143,7 @@ BOOTSTRAP = record(
     column_inclusion_probabilities=by_name(REAL),
     coefficients=by_name(REALS),
     failures=each(TEXT),
+    units=optional(INTEGER),
 )
 
 CONTENT = one_of(ESTIMATOR, BOOTSTRAP)

@@ -59,14 +59,23 @@ def _refit(learner: Learner[FormulaModel], table: Table, buckets: Buckets, count
 
 def summarize(resamples: Refits | Reweightings, schema: Schema, nan_policy: str) -> BootstrapResult:
     if isinstance(resamples, Reweightings):
-        return BootstrapResult(schema, nan_policy, resamples.ensemble, {}, {}, resamples.coefficients, ())
+        return BootstrapResult(
+            schema, nan_policy, resamples.ensemble, {}, {}, resamples.coefficients, (), resamples.units
+        )
     formulas = tuple(model.formula for model in resamples.models)
     parts = [model.named_coefficients() for model in resamples.models]
     terms = _shares([model.term_names() for model in resamples.models])
     columns = _shares([formula.variables for formula in formulas], formulas[0].names)
     coefficients = {name: np.array([part.get(name, 0.0) for part in parts]) for name in _shares(parts)}
     return BootstrapResult(
-        schema, nan_policy, FormulaEnsemble(formulas), terms, columns, coefficients, resamples.failures
+        schema,
+        nan_policy,
+        FormulaEnsemble(formulas),
+        terms,
+        columns,
+        coefficients,
+        resamples.failures,
+        resamples.units,
     )
 
 

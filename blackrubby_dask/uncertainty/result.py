@@ -52,7 +52,9 @@ class BootstrapResult(Spread):
             The columns are `mean`, `std`, `median`, `lower` and `upper`.
         """
         alpha = parameters.fraction("alpha", alpha)
-        rows = summarize_rows(np.array(list(self.coefficients.values())).reshape(-1, self.n_bootstrap), alpha)
+        rows = summarize_rows(
+            np.array(list(self.coefficients.values())).reshape(-1, self.n_bootstrap), alpha, self.units
+        )
         return pd.DataFrame(rows, index=list(self.coefficients), columns=list(BAND))
 
     def predict(self, X: Any, alpha: float = 0.1) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class BootstrapResult(Spread):
             `mean`, `std`, `median`, `lower` and `upper`, each like `X`, and lazy if it is.
         """
         parts = map_rows(
-            band(self.ensemble, alpha), X, (self.schema, "BootstrapResult"), self.nan_policy, BAND
+            band(self.ensemble, alpha, self.units), X, (self.schema, "BootstrapResult"), self.nan_policy, BAND
         )
         return dict(zip(BAND, parts, strict=True))
 

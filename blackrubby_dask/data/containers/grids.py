@@ -6,13 +6,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate, product
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.task_spec import Task, TaskRef
 
-from ...execution import Graph
+from ...execution import Sources
 from ...native import Array
 from ...version import __version__
 from ..schema import Schema, require_numbers
@@ -20,8 +19,15 @@ from ..table import Pieces
 from .lazy import shared_model
 from .row_function import RowFunction
 
-_BLOCK_BYTES = 2**25
+# For all the variables of a block together, and the least for each.
+_BLOCK_BYTES, _LEAST_BLOCK_BYTES = 2**25, 2**15
 _FEATURE = "__feature__"
+
+
+def _names_features(x: xr.DataArray, dimension: Hashable) -> bool:
+    return dimension in ("feature", "features", "variable") or (
+        dimension in x.coords and x[dimension].dtype.kind in "OUS"
+    )
 
 
 def _feature_dimension(
@@ -29,11 +35,7 @@ def _feature_dimension(
 ) -> Hashable | None:
     if fitted is not None and fitted.dimension in x.dims:
         return fitted.dimension
-    named = [
-        d
-        for d in candidates
-        if d in ("feature", "features", "variable") or (d in x.coords and x[d].dtype.kind in "OUS")
-    ]
+    named = [d for d in candidates if _names_features(x, d)]
     if fitted is not None:
         if len(fitted.names) == 1 and not (len(named) == 1 and x.sizes[named[0]] == 1):
             return None
@@ -76,6 +78,15 @@ def _features(
     return fitted[0] if fitted else schema, [x[label].expand_dims(_FEATURE) for label in labels]
 
 
+def as_matrix(x: xr.DataArray, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
+    """An array of two dimensions, for a y that has none: rows first, unless the first one names features."""
+    named = [d for d in x.dims if _names_features(x, d) or (fitted and d == fitted[0].dimension)]
+    dimension = named[-1] if named else x.dims[-1]
+    schema, (array,) = _features(x, [d for d in x.dims if d != dimension], fitted)
+    is_labelled = fitted or dimension in x.coords
+    return schema if is_labelled else Schema.of_width(len(schema.names)), array.transpose(..., _FEATURE).data
+
+
 def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:
     """In the order of the first array that has the most of them."""
     ordered = sorted(arrays, key=lambda array: -array.ndim)
@@ -92,10 +103,8 @@ def _broadcast(arrays: Sequence[xr.DataArray], dims: Sequence[Hashable]) -> list
         for d, chunks in zip(array.dims, array.chunks, strict=True)
     }
     shape = [sizes[d] for d in dims]
-    with dask.config.set(
-        {"array.chunk-size": max(_BLOCK_BYTES // sum(a.sizes[_FEATURE] for a in arrays), 2**15)}
-    ):
-        blocks = da.empty(shape, chunks=tuple(chosen.get(d, "auto") for d in dims)).chunks
+    limit = max(_BLOCK_BYTES // sum(a.sizes[_FEATURE] for a in arrays), _LEAST_BLOCK_BYTES)
+    blocks = da.core.normalize_chunks(tuple(chosen.get(d, "auto") for d in dims), shape, limit, np.float64)
     result = []
     for array in arrays:
         present = [d in array.dims for d in dims]
@@ -124,7 +133,7 @@ def _positions(shape: Sequence[int], ranges: Sequence[range]) -> Array:
 
 def flatten(
     x: Any, others: Mapping[str, Any], nan_policy: str, fitted: tuple[Schema, str] | None
-) -> tuple[Schema, Graph, dict[str, Pieces]]:
+) -> tuple[Schema, Sources, dict[str, Pieces]]:
     for role, value in others.items():
         if not isinstance(value, xr.DataArray):
             raise TypeError(
@@ -154,9 +163,9 @@ def flatten(
         "x": arrays[len(others) :]
     }
 
-    graph: Graph = {}
+    sources = Sources()
     for array in arrays:
-        graph |= array.__dask_graph__()
+        sources.include(array)
     shape, name = arrays[0].shape[:-1], uuid.uuid4().hex
     extents = [
         [range(end - size, end) for size, end in zip(chunks, accumulate(chunks), strict=True)]
@@ -174,13 +183,37 @@ def flatten(
                 if role == "positions"
                 else (_cells, *(TaskRef((a.name, *index)) for a in roles[role]))
             )
-            graph[key] = Task(key, *work)
+            sources.graph[key] = Task(key, *work)
             references.append(TaskRef(key))
-    return schema, graph, {role: Pieces(references, lengths) for role, references in items.items()}
+    return schema, sources, {role: Pieces(references, lengths) for role, references in items.items()}
 
 
 def _map_block(rows: RowFunction, version: str, *blocks: Array) -> Array:
     return rows.in_task(version, _cells(*blocks)).reshape(*blocks[0].shape[:-1], rows.outputs)
+
+
+class _Cells:
+    """In-memory features as rows, which are made only a slice at a time."""
+
+    def __init__(self, features: Sequence[xr.DataArray], sizes: Mapping[Hashable, int]) -> None:
+        arrays = [
+            feature.variable.set_dims({_FEATURE: feature.sizes[_FEATURE], **sizes}).values
+            for feature in features
+        ]
+        self._columns = [
+            column.reshape(-1) if column.flags.c_contiguous else column
+            for array in arrays
+            for column in array
+        ]
+        self._length = math.prod(sizes.values())
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, rows: slice) -> Array:
+        return np.stack(
+            [column[rows] if column.ndim == 1 else column.flat[rows] for column in self._columns]
+        ).T
 
 
 def map_cells(
@@ -188,13 +221,15 @@ def map_cells(
 ) -> list[xr.DataArray]:
     features = _features(x, (), fitted)[1]
     dims = _dimensions(features)
-    arrays = _broadcast(features, dims)
-    chunks = (*arrays[0].chunks[:-1], (len(outputs),))
-    meta = np.empty((0,) * len(chunks))
-    values = da.map_blocks(
-        _map_block, shared_model(rows), __version__, *arrays, chunks=chunks, meta=meta, token="predict"
-    )
-    if not any(feature.chunks for feature in features):
-        values = values.compute(scheduler="threads")
+    if any(feature.chunks for feature in features):
+        arrays = _broadcast(features, dims)
+        chunks = (*arrays[0].chunks[:-1], (len(outputs),))
+        meta = np.empty((0,) * len(chunks))
+        values = da.map_blocks(
+            _map_block, shared_model(rows), __version__, *arrays, chunks=chunks, meta=meta, token="predict"
+        )
+    else:
+        sizes = {d: x.sizes[d] for d in dims}
+        values = rows.in_memory(_Cells(features, sizes)).reshape(*sizes.values(), len(outputs))
     coords = {name: coord for feature in features for name, coord in feature.coords.items()}
     return [xr.DataArray(values[..., k], coords, dims, name) for k, name in enumerate(outputs)]

@@ -1,7 +1,8 @@
 """Dask arrays and frames as runs of rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -10,55 +11,98 @@ import pandas as pd
 from dask.core import flatten
 from dask.task_spec import Task, TaskRef
 
-from ...execution import Graph, Plan
+from ...execution import Graph, Plan, Sources
 from ...version import __version__
 from ..table import Pieces
+from . import pairing
 from .row_function import RowFunction
 
 
-def split(inputs: Mapping[str, Any]) -> tuple[Graph, dict[str, Pieces]]:
-    """One graph for all the inputs, in which work that they share is done once."""
+class Counted(NamedTuple):
+    sources: Sources
+    pieces: dict[str, Pieces]
+    runs: dict[str, list[pairing.Run]]
+    shuffles: dict[str, frozenset[str]]
+
+
+class _Bundles(NamedTuple):
+    """For each partition, a task whose result is a tuple with a piece of each frame."""
+
+    graph: Graph
+    keys: list[Any]
+    is_partitionwise: bool
+
+
+def split(inputs: Mapping[str, Any], has_others: bool) -> Counted:
+    """One graph for all the inputs, in which work that they share is done once.
+
+    It is not optimised: fusing would give X and y each a copy of the tasks that they share.
+    """
     arrays = {role: _whole_rows(value) for role, value in inputs.items() if isinstance(value, da.Array)}
     frames = {role: value for role, value in inputs.items() if role not in arrays}
-    graph: Graph = {}
-    keys: dict[str, list[Any]] = {}
-    lengths: dict[str, list[int]] = {}
-    # Not optimised: fusing would give X and y each a copy of the tasks that they share.
-    for role, array in arrays.items():
-        graph |= array.__dask_graph__()
-        keys[role] = list(flatten(array.__dask_keys__()))
-        if not np.isnan(array.shape[0]):
-            lengths[role] = list(array.chunks[0])
-    frame_keys, members = _add_frames(graph, frames)
-    keys |= frame_keys
+    counted = Counted(Sources(), {}, {}, {})
+    for array in arrays.values():
+        counted.sources.include(array)
+    _add_arrays(counted, arrays)
+    # Frames with equally many partitions are read as one, so that a shuffle under them is shared.
+    for partitions in {frame.npartitions for frame in frames.values()}:
+        alike = {role: frame for role, frame in frames.items() if frame.npartitions == partitions}
+        _add_frames(counted, alike, has_others or len(alike) < len(frames))
+    return counted
 
-    if uncounted := [role for role in inputs if role not in lengths]:
-        plan = Plan("count", graph)
-        # An index is enough to count a frame, and a Parquet reader can then skip the columns.
-        counted = {
-            role: _add_frame(plan.graph, frames[role].index) if role in frames else keys[role]
-            for role in uncounted
-        }
-        counts = {key: plan.add(len, TaskRef(key)) for key in dict.fromkeys(flatten(list(counted.values())))}
-        results = dict(zip(counts, plan.compute(list(counts.values())), strict=True))
-        lengths |= {role: [results[key] for key in counted[role]] for role in uncounted}
-    return graph, {
-        role: Pieces([TaskRef(key) for key in keys[role]], lengths[role], members.get(role))
-        for role in inputs
+
+def _add_arrays(counted: Counted, arrays: Mapping[str, da.Array]) -> None:
+    keys = {role: list(flatten(array.__dask_keys__())) for role, array in arrays.items()}
+    unknown = [key for role, array in arrays.items() if np.isnan(array.shape[0]) for key in keys[role]]
+    plan = Plan("count", counted.sources)
+    lengths = dict(
+        zip(
+            unknown,
+            plan.compute([plan.add(len, TaskRef(key)) for key in unknown]) if unknown else [],
+            strict=True,
+        )
+    )
+    for role, array in arrays.items():
+        sizes = [lengths.get(key, size) for key, size in zip(keys[role], array.chunks[0], strict=True)]
+        counted.pieces[role] = Pieces([TaskRef(key) for key in keys[role]], sizes)
+        counted.shuffles[role] = pairing.shuffles_in(array.__dask_graph__())
+
+
+def _add_frames(counted: Counted, frames: Mapping[str, Any], has_others: bool) -> None:
+    bundles = to_count = _bundles(list(frames.values()))
+    counted.sources.graph |= bundles.graph
+    if bundles.is_partitionwise:
+        # An index is enough to count by, and a Parquet reader can then skip the columns.
+        indexes = _bundles([frame.index for frame in frames.values()])
+        to_count = indexes if indexes.is_partitionwise and len(indexes.keys) == len(bundles.keys) else bundles
+    shuffles = {
+        role: frozenset() if bundles.is_partitionwise else pairing.shuffles_in(frame.__dask_graph__())
+        for role, frame in frames.items()
     }
+    plan, has_others = Plan("count", Sources(to_count.graph)), has_others or len(set(shuffles.values())) > 1
+    described = plan.compute([plan.add(pairing.describe, TaskRef(key), has_others) for key in to_count.keys])
+    counted.shuffles.update(shuffles)
+    for member, role in enumerate(frames):
+        counted.runs[role] = runs = [each[member] for each in described]
+        counted.pieces[role] = Pieces(
+            [TaskRef(key) for key in bundles.keys], [run.rows for run in runs], member
+        )
+
+
+def _bundles(frames: list[Any]) -> _Bundles:
+    options = {"enforce_metadata": False, "transform_divisions": False, "align_dataframes": False}
+    bundled = frames[0].map_partitions(_bundle, *frames[1:], meta=(None, object), **options)
+    # Simplifying reads only the columns in use. Full optimising would also merge small files, and differently
+    # for different columns. Dask fails where it prunes a column that `nlargest` or its kin sort by.
+    with suppress(KeyError):
+        bundled = bundled.simplify()
+    tasks, keys = dict(bundled.__dask_graph__()), list(bundled.__dask_keys__())
+    fused = {key: _as_one_task(tasks, key) for key in keys}
+    return _Bundles(fused, keys, True) if all(fused.values()) else _Bundles(tasks, keys, False)
 
 
 def _whole_rows(array: da.Array) -> da.Array:
     return array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
-
-
-def _add_frame(graph: Graph, frame: Any) -> list[Any]:
-    # Simplifying reads only the columns in use. Full optimising would also merge small files,
-    # and differently for different columns.
-    simplified = frame.simplify()
-    tasks, keys = dict(simplified.__dask_graph__()), list(simplified.__dask_keys__())
-    graph |= tasks | {key: task for key in keys if (task := _as_one_task(tasks, key))}
-    return keys
 
 
 def _as_one_task(tasks: Graph, key: tuple[str, int]) -> Task | None:
@@ -71,28 +115,7 @@ def _as_one_task(tasks: Graph, key: tuple[str, int]) -> Task | None:
             return None
         steps[step] = tasks[step]
         waiting += tasks[step].dependencies - steps.keys()
-    return Task.fuse(*steps.values(), key=key) if len(steps) > 1 else None
-
-
-def _add_frames(graph: Graph, frames: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, int]]:
-    """Frames with equally many partitions are simplified as one, so that a shuffle under them is shared."""
-    keys: dict[str, list[Any]] = {}
-    members: dict[str, int] = {}
-    for partitions in {frame.npartitions for frame in frames.values()}:
-        alike = {role: frame for role, frame in frames.items() if frame.npartitions == partitions}
-        first, *others = alike.values()
-        bundles = first.map_partitions(
-            _bundle,
-            *others,
-            meta=(None, object),
-            enforce_metadata=False,
-            transform_divisions=False,
-            align_dataframes=False,
-        )
-        bundle_keys = _add_frame(graph, bundles)
-        keys |= dict.fromkeys(alike, bundle_keys)
-        members |= {role: position for position, role in enumerate(alike)}
-    return keys, members
+    return Task.fuse(*steps.values(), key=key) if len(steps) > 1 else steps[key]
 
 
 def _bundle(*partitions: Any) -> tuple[Any, ...]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...execution import guarded, run_each
 from ...native import Array
-from ...version import __version__
 from ..reader import column_titles, finite_rows, to_floats
 
 _TASK_ROWS = 25_000
@@ -41,12 +40,13 @@ class RowFunction:
         return out
 
     def in_task(self, version: str, piece: Any) -> Array:
-        return guarded(version, "predict", self, piece)
+        return guarded(version, ("predict",), self, piece)
 
     def in_memory(self, x: Any) -> Array:
         if len(x) <= _TASK_ROWS:
-            return self(x)
-        parts = [getattr(x, "iloc", x)[start : start + _TASK_ROWS] for start in range(0, len(x), _TASK_ROWS)]
-        return np.concatenate(
-            run_each("predict", [partial(self.in_task, __version__, part) for part in parts], local=True)
-        )
+            return self._slice(x, 0)
+        calls = [partial(self._slice, x, start) for start in range(0, len(x), _TASK_ROWS)]
+        return np.concatenate(run_each("predict", calls, local=True))
+
+    def _slice(self, x: Any, start: int) -> Array:
+        return self(getattr(x, "iloc", x)[start : start + _TASK_ROWS])

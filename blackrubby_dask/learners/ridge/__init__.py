@@ -4,6 +4,7 @@
 """
 
 from .kernel.choice import choose_kernel
+from .memory import check_size, memory_bounded
 from .model import RidgeModel
 from .problem import Offer, RidgeSettings, pose, sample_rows
 from .solve import Solution, solve
@@ -13,7 +14,9 @@ __all__ = [
     "RidgeModel",
     "RidgeSettings",
     "Solution",
+    "check_size",
     "choose_kernel",
+    "memory_bounded",
     "pose",
     "sample_rows",
     "solve",

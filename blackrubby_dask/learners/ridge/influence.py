@@ -15,7 +15,7 @@ import scipy.sparse
 from ...data import Buckets, Rows, Survey, Table
 from ...execution import run_each
 from ...native import Array, lapack
-from ...statistics.draws import Draws
+from ...statistics.draws import Draws, count_units
 from .features import Design
 from .model import RidgeModel
 from .solve import Solution
@@ -29,6 +29,7 @@ _BLOCK_ROWS, _TASK_ROWS = 1024, 2**17
 _FEW_ROWS, _PART_ROWS = 8192, 512
 # Beyond, one mean correction serves, from this many rows.
 _CORRECTION_ROWS = 256
+_MEMBERS_AT_ONCE = 1024
 # The least share of a row's or a bucket's noise that residuals are taken to keep.
 _LEAST_MEAN_SHARE, _LEAST_SHARE = 1e-4, 1e-6
 
@@ -37,33 +38,47 @@ _LEAST_MEAN_SHARE, _LEAST_SHARE = 1e-4, 1e-6
 class RidgeEnsemble:
     design: Design
     weights: Array
-    """A column for each member."""
+    """A column for each member or, with `mixtures`, for each direction that members move in."""
+    mixtures: Array | None = None
+    """A column of small whole numbers for each member. Very many members take far less memory this way."""
 
     def __len__(self) -> int:
-        return self.weights.shape[1]
+        return (self.weights if self.mixtures is None else self.mixtures).shape[1]
+
+    def _of_members(self, values: Array) -> Array:
+        if self.mixtures is None:
+            return values
+        starts = range(0, len(self), _MEMBERS_AT_ONCE)
+        return np.hstack(
+            [values @ self.mixtures[:, k : k + _MEMBERS_AT_ONCE].astype(np.float64) for k in starts]
+        )
 
     def predict(self, x: Array) -> Array:
         design = self.design.with_rounding(False)
         inputs, waves = design.read(x), self.weights[design.span(design.fourier)]
-        return design.target.restore(
+        values = (
             design.fourier.columns(inputs) @ waves + design.dense(inputs) @ self.weights[design.dense_span]
         )
+        return design.target.restore(self._of_members(values))
 
     def coefficients(self, names: tuple[str, ...]) -> dict[str, Array]:
         """Of the inputs and the formulas, in the data's units."""
         design, formulas = self.design, self.design.formulas
         weights = self.weights * design.target.spreads[0]
-        result = dict(
-            zip(names, weights[design.span(design.linear)] / design.inputs.spreads[:, None], strict=True)
-        )
+        slopes = self._of_members(weights[design.span(design.linear)]) / design.inputs.spreads[:, None]
+        result = dict(zip(names, slopes, strict=True))
         for formula, values, spread in zip(
-            formulas.formulas, weights[design.span(formulas)], formulas.scaler.spreads, strict=True
+            formulas.formulas,
+            self._of_members(weights[design.span(formulas)]),
+            formulas.scaler.spreads,
+            strict=True,
         ):
             result[str(formula)] = result.get(str(formula), 0) + values / spread
         return result
 
 
-def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> RidgeEnsemble:
+def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> tuple[RidgeEnsemble, int]:
+    """The ensemble, and how many buckets its members drew from."""
     model, buckets = solution.model, draws.buckets(table, _BUCKETS)
     penalties = solution.alpha * model.design.penalties
     factor = factorize(_normal_matrix(survey, solution), penalties)
@@ -79,8 +94,15 @@ def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> 
         scores[:, :-1] /= np.sqrt(max(kept_share, _LEAST_MEAN_SHARE))
     occupied = scores[:, -1] > 0
     moves = lapack.solve_factor(factor, lapack.solve_factor(factor, scores[:, :-1].T, transposed=True))
-    extra_draws = np.array([draws.counts(index, occupied) - occupied for index in range(draws.count)])
-    return RidgeEnsemble(model.design, model.weights[:, None] + moves @ extra_draws.T)
+    units = count_units(occupied)
+    # Each member takes the fitted weights once, and each bucket's move as often as it is drawn beyond once.
+    mixtures = np.ones((1 + len(occupied), draws.count), np.int8)
+    for index in range(draws.count):
+        mixtures[1:, index] = draws.counts(index, occupied) - occupied
+    directions = np.column_stack([model.weights, moves])
+    if draws.count > len(mixtures):
+        return RidgeEnsemble(model.design, directions, mixtures), units
+    return RidgeEnsemble(model.design, directions @ mixtures), units
 
 
 def _normal_matrix(survey: Survey, solution: Solution) -> Array:

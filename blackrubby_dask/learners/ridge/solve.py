@@ -11,7 +11,7 @@ from .kernel.choice import Choice
 from .leave_one_out import Judge, Walk
 from .model import RidgeModel
 from .problem import Problem
-from .solvers import CholeskyRidge, Ridge, SpectralRidge, gram
+from .solvers import CholeskyRidge, Ridge, SpectralRidge, gram, is_dual
 
 # Each scored row costs a triangular solve for each α.
 _SCORED_ROWS = 2048
@@ -45,7 +45,7 @@ def solve(problem: Problem, table: Table, choice: Choice) -> Solution:
     survey, design, scored = problem.survey, choice.design, _scored_rows(problem, choice)
     rows, triangle = survey.sample.rows.take(scored), None
     ridge: Ridge
-    if survey.count == len(survey.sample) <= SpectralRidge.LARGEST:
+    if survey.count == len(survey.sample) and is_dual(survey.count, design.gram_width):
         design = design.with_rounding(False)
         ridge = SpectralRidge(design, survey.sample.rows, scored)
     else:

@@ -19,6 +19,10 @@ _FINISH_SECONDS = 1e-7 * MOST_FINALISTS
 _QUICKLY_READ_CELLS, _TRIAL_TASKS = 2**24, 2
 # A smaller reserve is not worth measuring.
 _NEGLIGIBLE_SECONDS = 0.03
+# However slow the reading is: a late answer is better than an empty one.
+_LEAST_SEARCH_SHARE = 0.25
+# What ending the last round and calibrating take.
+_HANDOVER_SECONDS = 0.01
 # For formulas that grow if the search goes on.
 _GROWTH_MARGIN = 1.3
 
@@ -27,6 +31,7 @@ def plan_time(
     table: Table, survey: Callable[[Table], Survey], deadline: float
 ) -> tuple[Table, Survey, float]:
     """The rows to finish on, the survey, and the time by which the search must end."""
+    least = _LEAST_SEARCH_SHARE * (deadline - time.monotonic())
     overview, seconds = _survey_in_time(table, survey, deadline)
     needed = 2 * seconds + _FINISH_SECONDS * len(table)
     if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
@@ -34,7 +39,7 @@ def plan_time(
         needed = _FINISH_SECONDS * len(table)
     if overview.count in REHEARSED_ROWS:
         needed += REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), REHEARSALS) + 0.005
-    return table, overview, deadline - needed - 0.01
+    return table, overview, max(deadline - needed - _HANDOVER_SECONDS, time.monotonic() + least)
 
 
 def spare_seconds(table: Table, candidates: Sequence[Candidate], sample: Rows) -> float:

@@ -76,7 +76,7 @@ def run_epoch(
             island.offer(records)
         island.offer(initial)
         stop = generations * settings.population
-        while offspring < stop and time.monotonic() < deadline:
+        while offspring < stop and (time.monotonic() < deadline or (known is None and not offspring)):
             raise_if_cancelled()
             step = min(_STEP, stop - offspring)
             island.advance(step)

@@ -20,6 +20,9 @@ MOST_FINALISTS = 24
 _BLOCK_ROWS = 4096
 _NEUTRAL = (Token("scale", value=1.0), Token("shift", value=0.0), Token("power", value=1.0))
 
+Units = tuple[float, float]
+"""Of y and of the weights, so that no square overflows."""
+
 
 class Finalist(NamedTuple):
     program: Program
@@ -35,7 +38,7 @@ class Ranking(NamedTuple):
     chosen: int
 
 
-def finish(table: Table, candidates: Sequence[Candidate], sample: Rows) -> Ranking:
+def finish(table: Table, candidates: Sequence[Candidate], sample: Rows, max_weight: float) -> Ranking:
     """The best of each size among those that are finite on every row, and the shortest to describe."""
     floor = loss_floor(sample.y) if np.ptp(sample.y) else 1e-30
     magnitude = np.abs(sample.y).max() or 1.0
@@ -44,7 +47,7 @@ def finish(table: Table, candidates: Sequence[Candidate], sample: Rows) -> Ranki
     varying = [
         candidate for candidate in candidates if any(token.op == "variable" for token in candidate.program)
     ]
-    finalists, rows = _refit(table, _shortlist([mean, *varying], len(table)), scale, floor)
+    finalists, rows = _refit(table, _shortlist([mean, *varying], len(table)), (scale, max_weight), floor)
     front: list[Finalist] = []
     for finalist in sorted(finalists, key=lambda f: (size_of(f.program), f.squared_error)):
         if not front or max(finalist.squared_error, floor) < max(front[-1].squared_error, floor):
@@ -64,8 +67,8 @@ def seconds_per_row(candidates: Sequence[Candidate], sample: Rows) -> float:
     blocks = [rows]
     variants = Programs.pack(2 * programs)
     started = time.perf_counter()
-    _normal_equations(blocks, programs, 1.0)
-    _squared_errors(blocks, variants, 1.0)
+    _normal_equations(blocks, programs, (1.0, 1.0))
+    _squared_errors(blocks, variants, (1.0, 1.0))
     return (time.perf_counter() - started) / len(rows.y)
 
 
@@ -81,12 +84,12 @@ def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
 
 
 def _refit(
-    table: Table, candidates: Sequence[Candidate], scale: float, floor: float
+    table: Table, candidates: Sequence[Candidate], units: Units, floor: float
 ) -> tuple[list[Finalist], float]:
     """The finalists, and the number of equally weighted rows that the data is worth."""
     programs = [candidate.program for candidate in candidates]
     options: dict[str, Any] = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
-    sums = table.reduce("refit", _normal_equations, _add_each, programs, scale, **options)
+    sums = table.reduce("refit", _normal_equations, _add_each, programs, units, **options)
     weight, squared_weight = sums[0]
     rows = weight**2 / squared_weight
     variants = [
@@ -94,7 +97,7 @@ def _refit(
         for program, gram in zip(programs, sums[1:], strict=True)
         for variant in _improve(program, gram / weight, rows, floor)
     ]
-    errors = table.reduce("rank", _squared_errors, operator.add, Programs.pack(variants), scale, **options)
+    errors = table.reduce("rank", _squared_errors, operator.add, Programs.pack(variants), units, **options)
     finalists = []
     for index, (candidate, gram) in enumerate(zip(candidates, sums[1:], strict=True)):
         tried = [*zip(variants[2 * index : 2 * index + 2], errors[2 * index : 2 * index + 2], strict=True)]
@@ -107,14 +110,14 @@ def _refit(
     return finalists, rows
 
 
-def _normal_equations(blocks: Iterable[Rows], programs: Sequence[Program], scale: float) -> list[Array]:
+def _normal_equations(blocks: Iterable[Rows], programs: Sequence[Program], units: Units) -> list[Array]:
     """The sums of the weights and their squares; then each program's Gram matrix of [residual | Jacobian]."""
     sums = [np.zeros(2)] + [np.zeros((1 + sum(token.is_tunable for token in p),) * 2) for p in programs]
     packed = [Programs.pack([program]) for program in programs]
     for block in blocks:
-        weights = block.weights
+        weights = block.weights / units[1]
         sums[0] += weights.sum(), weights @ weights
-        x, factors = np.asfortranarray(block.x), np.sqrt(weights)[:, None] / scale
+        x, factors = np.asfortranarray(block.x), np.sqrt(weights)[:, None] / units[0]
         with np.errstate(all="ignore"):
             for program, gram in zip(packed, sums[1:], strict=True):
                 columns = program.differentiate(x)
@@ -129,15 +132,15 @@ def _add_each(a: list[Array], b: list[Array]) -> list[Array]:
         return list(map(operator.add, a, b))
 
 
-def _squared_errors(blocks: Iterable[Rows], programs: Programs, scale: float) -> Array:
+def _squared_errors(blocks: Iterable[Rows], programs: Programs, units: Units) -> Array:
     total = np.zeros(len(programs))
     for block in blocks:
         with np.errstate(all="ignore"):
             errors = programs.evaluate(block.x)
             errors -= block.y[:, None]
-            errors /= scale
+            errors /= units[0]
             errors *= errors
-            total += block.weights @ errors if block.is_weighted else errors.sum(axis=0)
+            total += block.weights / units[1] @ errors if block.is_weighted else errors.sum(axis=0)
     return total
 
 

@@ -43,18 +43,19 @@ class SearchLearner(Learner[Front]):
         names = table.schema.names
         seeds = [starting_point(parse(source, names), self.settings) for source in self.initial_formulas]
         look = partial(survey, sample_rows=self.search_rows + CALIBRATION_ROWS, seed=self.seed)
+        whole = table
         if deadline is None:
             overview = look(table)
         else:
             table, overview, deadline = plan_time(table, look, deadline)
-        sample = overview.sample.whole()
+        sample, is_sampled = overview.sample.whole(), table is not whole
         search = partial(evolve, overview.sample.head(self.search_rows), self.settings)
         found = search(self.seed, seeds, deadline)
         if deadline is not None and found.candidates[-1].loss > loss_floor(sample.y):
             deadline += spare_seconds(table, found.candidates, sample)
             if deadline > time.monotonic() + _SHORTEST_ROUND_SECONDS:
                 found = search(self.seed + 1, seeds, deadline, found)
-        ranking = finish(table, found.candidates, sample)
+        ranking = finish(table, found.candidates, sample, 1.0 if is_sampled else overview.max_weight)
         # Rows that the search did not see, unless they are too few.
         rows = overview.sample.rows.take(
             slice(self.search_rows * (len(sample) >= 2 * self.search_rows), None)

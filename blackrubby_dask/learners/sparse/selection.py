@@ -1,15 +1,14 @@
 """The weak learner: a few basis functions, chosen by an information criterion."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ... import native
+from ...execution import ignoring
 from ...native import Array
 from .compression import Compressed
 
@@ -96,7 +95,7 @@ def _along_lasso_path(
     rest -= known @ (known.T @ rest)
     norms = np.linalg.norm(rest, axis=0)
     rest /= np.where(norms > 1e-12 * sizes, norms, np.inf)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring("Regressors in active set degenerate|Early stopping the lars path"):
         path = lars_path(rest[:, :-1], rest[:, -1], method="lasso", max_iter=3 * len(penalties))[2]
 
     def refit(step: Array) -> tuple[float, Array, Array]:

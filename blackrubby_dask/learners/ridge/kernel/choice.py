@@ -67,7 +67,7 @@ def choose_kernel(problem: Problem) -> tuple[Choice, float]:
 def _best_learned(problem: Problem, screened: Screened) -> Choice:
     # Where one formula carries nearly everything, the kernel's job is what that formula misses.
     is_led = problem.offer.loss < _LEADING_ERROR * screened.error
-    process = run_each("learn-kernel", [partial(learn_process, problem, is_led)])[0]
+    process = learn_process(problem, is_led)
     if is_led and not problem.given_alpha:
         drawn = process.random_features()
         quiet = _score(problem, lambda: drawn, (1, _SILENCING_FACTOR)).choice
@@ -83,7 +83,7 @@ def _best_learned(problem: Problem, screened: Screened) -> Choice:
         rivals.append(partial(_plain, problem, screened.bandwidth, screened.alpha))
     if len(rivals) == 1:
         return _accept(problem, rivals[0]())
-    results = run_each("judge-kernel", [partial(_score, problem, rival) for rival in rivals])
+    results = run_each("judge-kernel", [partial(_score, problem, rival) for rival in rivals], local=True)
     return min(results, key=lambda r: r.score - flattery * (not r.choice.design.fourier.is_learned)).choice
 
 

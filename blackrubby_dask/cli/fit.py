@@ -1,0 +1,77 @@
+"""The command `fit`."""
+
+import ast
+from argparse import Namespace
+
+import dask
+import numpy as np
+
+from .. import parameters
+from ..catalogue import ESTIMATORS
+from ..estimators.regressor import Regressor
+from .delimited import DATA, KIND
+from .paths import note
+from .session import check_output, cluster
+from .show import describe
+from .sources import DRAW, Source
+
+# Smaller data is parsed once and kept, instead of once in every pass.
+_IN_MEMORY_BYTES = 2**27
+
+
+def _estimator(options: Namespace) -> Regressor:
+    estimator = ESTIMATORS[options.estimator](nan_policy=options.nan_policy or "raise")
+    for setting in options.param:
+        name, equals, text = setting.partition("=")
+        if not equals or name not in estimator.get_params():
+            raise ValueError(
+                f"--param {setting}: expected NAME=VALUE, with NAME among "
+                f"{', '.join(estimator.get_params())}."
+            )
+        try:
+            value = ast.literal_eval(
+                {"true": "True", "false": "False", "none": "None"}.get(text.lower(), text)
+            )
+        except (ValueError, SyntaxError):
+            value = text
+        estimator.set_params(**{name: value})
+    estimator._learner()
+    return estimator
+
+
+def run(options: Namespace) -> None:
+    estimator = _estimator(options)
+    holdout = options.holdout and parameters.fraction("--holdout", options.holdout)
+    source = Source(options.data, [options.target, *options.columns], options.encoding, options.decimal)
+    check_output(options.out, source.identities)
+    target, weight = source.find(options.target), options.weight and source.find(options.weight)
+    excluded = {target, weight, *source.columns(options.drop)}
+    inputs = [name for name in source.columns(options.columns) or source.names if name not in excluded]
+    if not inputs:
+        raise ValueError(f"No columns are left to predict {target!r} from.")
+    with cluster(options.scheduler):
+        frame = source.frame([*inputs, target, *([weight] if weight else [])])
+        if source.size <= _IN_MEMORY_BYTES:
+            frame = frame.compute()
+        is_data, is_held = frame[KIND] == DATA, frame[DRAW] < holdout
+        weights = frame[weight].where(is_data, 0) if weight else is_data * 1.0
+        cells = frame.map_partitions(np.isfinite) if dask.is_dask_collection(frame) else np.isfinite(frame)
+        is_finite = cells.all(axis=1)
+        # The fit never looks at the held rows, so they are checked here, before the work.
+        broken, held, totals = dask.compute(
+            (~cells[is_data]).sum(), (is_held & is_finite & (weights > 0)).sum(), (~is_data).sum()
+        )
+        if totals:
+            note(f"left out the last row of {totals:,} of the files, as it holds totals")
+        if broken.any() and estimator.nan_policy == "raise":
+            raise ValueError(
+                f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "
+                "infinite). Fill them in, or add --nan-policy omit to leave such rows out."
+            )
+        estimator.fit(frame[inputs], frame[target], ~(is_held & is_finite) * weights)
+        score = ""
+        if held > 1:
+            r2 = estimator.score(frame[inputs], frame[target], is_held * weights)
+            score = f"Held-out R²: {r2:.4f}, on {held:,} rows that the fit did not see\n"
+    estimator.save(options.out)
+    print(f"{describe(estimator)}\n{score}Saved to {options.out}")

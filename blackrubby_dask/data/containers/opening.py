@@ -1,0 +1,91 @@
+"""X, y, weights and groups, from any containers, as one table."""
+
+import warnings
+from typing import Any
+
+import dask
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from ...execution import Sources
+from ..reader import Reader, column_titles
+from ..schema import Schema
+from ..table import TITLES, Pieces, Table
+from . import pairing
+from .tabular import MAX_COLUMNS, is_pandas_like, is_xarray, matched, normalize, require_numeric, schema_of
+
+
+def open_table(
+    x: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    *,
+    nan_policy: str,
+    fitted: tuple[Schema, str] | None = None,
+) -> Table:
+    """Aligns the inputs by position. With `fitted`, a schema and its model's name, X is matched to it."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    others = {"y": y, "weights": weights, "groups": groups}
+    others = {role: value for role, value in others.items() if value is not None}
+    if is_xarray(x) and (is_xarray(y) or hasattr(x, "data_vars")):
+        from .grids import flatten
+
+        schema, sources, pieces = flatten(x, others, nan_policy, fitted)
+    else:
+        schema, x = _inputs(x, fitted)
+        sources, pieces = _pieces(
+            {"x": x} | {role: _vector(value, TITLES[role]) for role, value in others.items()}
+        )
+    return Table(schema, pieces, sources, Reader(column_titles(schema.names), nan_policy))
+
+
+def _inputs(x: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
+    if is_xarray(x) and x.ndim == 2:
+        from .grids import as_matrix
+
+        return as_matrix(x, fitted)
+    x = normalize(x, "X")
+    schema, x = (fitted[0], matched(x, *fitted)) if fitted else (schema_of(x), x)
+    require_numeric(x, "X")
+    if not 0 < len(schema.names) <= MAX_COLUMNS:
+        raise ValueError(
+            f"X has {len(schema.names)} feature(s) (shape=({len(x)}, {len(schema.names)})) while a minimum "
+            f"of 1 is required, and the limit is {MAX_COLUMNS:,}."
+        )
+    return schema, x
+
+
+def _vector(value: Any, role: str) -> Any:
+    value = normalize(value, role)
+    if value.ndim == 2:
+        width = len(value.columns) if is_pandas_like(value) else value.shape[1]
+        if width != 1:
+            raise ValueError(f"{role} must have one value for each row, but it has {width} columns.")
+        if role == "y" and isinstance(value, np.ndarray):
+            message = "A column-vector y was passed when a 1d array was expected; it is read as one."
+            warnings.warn(message, DataConversionWarning, stacklevel=5)
+    if role != "groups":
+        require_numeric(value, role)
+    return value
+
+
+def _pieces(inputs: dict[str, Any]) -> tuple[Sources, dict[str, Pieces]]:
+    lazy = {role: value for role, value in inputs.items() if dask.is_dask_collection(value)}
+    held = {role: value for role, value in inputs.items() if role not in lazy}
+    pieces = {role: Pieces([value], [len(value)]) for role, value in held.items()}
+    indexed = {role: value for role, value in held.items() if is_pandas_like(value)}
+    described = pairing.describe(list(indexed.values()), has_others=bool(lazy))
+    runs = {role: [run] for role, run in zip(indexed, described, strict=True)}
+    if not lazy:
+        pairing.require_one_order(runs)
+        return Sources(), pieces
+    from .lazy import split
+
+    counted = split(lazy, has_others=bool(indexed))
+    pairing.require_one_order(runs | counted.runs)
+    pairing.require_shared_shuffles(
+        dict.fromkeys(held, frozenset[str]()) | counted.shuffles, runs | counted.runs
+    )
+    return counted.sources, pieces | counted.pieces

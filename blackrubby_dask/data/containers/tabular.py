@@ -1,0 +1,107 @@
+"""Any container of rows as one of NumPy, pandas or Dask, with the names of its columns."""
+
+import sys
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse
+
+from ...native import Array
+from ..schema import Schema, require_numbers
+
+MAX_COLUMNS = 20_000
+
+
+def is_xarray(value: Any) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.Dataset | xarray.DataArray)
+
+
+def is_pandas_like(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame | pd.Series) or hasattr(value, "map_partitions")
+
+
+def normalize(value: Any, role: str) -> Any:
+    """A NumPy, pandas or Dask container, of one or two dimensions."""
+    if scipy.sparse.issparse(value):
+        raise TypeError(f"{role} is sparse, and sparse input is not supported. Convert it with .toarray().")
+    if is_xarray(value):
+        value = value.data
+    if hasattr(value, "map_partitions") and hasattr(value, "to_series"):
+        value = value.to_series()
+    if not (is_pandas_like(value) or dask.is_dask_collection(value)):
+        value = _in_memory(value, role)
+    if getattr(value, "ndim", 0) not in (1, 2):
+        raise ValueError(f"{role} must have one or two dimensions, not {getattr(value, 'ndim', 'none')}.")
+    return value
+
+
+def _in_memory(value: Any, role: str) -> Any:
+    if hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__"):
+        return _from_arrow(value)
+    if hasattr(value, "collect_schema"):
+        raise TypeError(
+            f"{role} is a query that has not run. Call .collect() on it, or read the data with Dask."
+        )
+    value = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    if value.dtype.names:
+        return pd.DataFrame(value)
+    return _objects_to_floats(value, role) if value.dtype == object and role != "groups" else value
+
+
+def _from_arrow(value: Any) -> pd.DataFrame | pd.Series:
+    """Tables and columns of PyArrow, Polars and whatever else speaks Arrow. Their buffers are not copied."""
+    column = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)])
+    if not pa.types.is_struct(column.type):
+        return pd.Series(
+            pd.arrays.ArrowExtensionArray(_without_views(column)), name=getattr(value, "name", None) or None
+        )
+    table = pa.Table.from_arrays(
+        list(map(_without_views, column.flatten())), [field.name for field in column.type]
+    )
+    index = getattr(getattr(value, "schema", None), "pandas_metadata", None) or {}
+    # An unnamed pandas index is no column of the user's.
+    unnamed = [name for name in index.get("index_columns", []) if str(name).startswith("__index")]
+    return table.drop_columns(unnamed).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """pandas cannot hold the kind of text that Polars uses."""
+    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+        return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def _objects_to_floats(value: Array, role: str) -> Array:
+    try:
+        return value.astype(np.float64)
+    except ValueError as error:
+        raise ValueError(f"{role} has values that are not numeric: {error}.") from None
+
+
+def schema_of(x: Any) -> Schema:
+    x = normalize(x, "X")
+    if is_pandas_like(x) and (x.ndim == 2 or x.name is not None):
+        return Schema.of_labels(x.columns if x.ndim == 2 else [x.name])
+    if x.ndim == 2 and np.isnan(x.shape[1]):
+        raise ValueError("The number of columns of X is unknown. Call X.compute_chunk_sizes() first.")
+    width = x.shape[1] if x.ndim == 2 else 1
+    if width > MAX_COLUMNS:
+        raise ValueError(f"X has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    return Schema.of_width(width)
+
+
+def matched(x: Any, schema: Schema, model: str) -> Any:
+    """The columns of `x` that a model was fitted on, in their order."""
+    positions = schema.positions_in(schema_of(x), model)
+    return x if positions is None or x.ndim == 1 else x[list(x.columns[positions])]
+
+
+def require_numeric(value: Any, role: str) -> None:
+    is_frame = is_pandas_like(value) and value.ndim == 2
+    require_numbers(
+        role, dict(value.dtypes) if is_frame else {getattr(value, "name", None) or role: value.dtype}
+    )
