@@ -8,8 +8,8 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.core import flatten
-from dask.task_spec import Task, TaskRef
+from dask.core import flatten, istask
+from dask.task_spec import Alias, GraphNode, Task, TaskRef
 
 from ...execution import Graph, Plan, Sources
 from ...version import __version__
@@ -49,6 +49,10 @@ def split(inputs: Mapping[str, Any], has_others: bool) -> Counted:
         alike = {role: frame for role, frame in frames.items() if frame.npartitions == partitions}
         _add_frames(counted, alike, has_others or len(alike) < len(frames))
     return counted
+
+
+def _whole_rows(array: da.Array) -> da.Array:
+    return array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
 
 
 def _add_arrays(counted: Counted, arrays: Mapping[str, da.Array]) -> None:
@@ -97,25 +101,29 @@ def _bundles(frames: list[Any]) -> _Bundles:
     with suppress(KeyError):
         bundled = bundled.simplify()
     tasks, keys = dict(bundled.__dask_graph__()), list(bundled.__dask_keys__())
-    fused = {key: _as_one_task(tasks, key) for key in keys}
-    return _Bundles(fused, keys, True) if all(fused.values()) else _Bundles(tasks, keys, False)
+    fused: Graph = {}
+    for key in keys:
+        if (own := _fused(tasks, key)) is None:
+            return _Bundles(tasks, keys, False)
+        fused |= own
+    return _Bundles(fused, keys, True)
 
 
-def _whole_rows(array: da.Array) -> da.Array:
-    return array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
-
-
-def _as_one_task(tasks: Graph, key: tuple[str, int]) -> Task | None:
-    """The steps that make a partition, fused, if they need no other partition. It spares the scheduler."""
-    steps: dict[Any, Task] = {}
+def _fused(tasks: Graph, key: tuple[str, int]) -> Graph | None:
+    """A partition's data and one task for all its steps, unless it needs another partition."""
+    needed: Graph = {}
     waiting = [key]
     while waiting:
         step = waiting.pop()
-        if not (isinstance(tasks.get(step), Task) and step[1:] == key[1:]):
+        if step not in tasks or step[1:] != key[1:]:
             return None
-        steps[step] = tasks[step]
-        waiting += tasks[step].dependencies - steps.keys()
-    return Task.fuse(*steps.values(), key=key) if len(steps) > 1 else steps[key]
+        needed[step] = tasks[step]
+        if isinstance(tasks[step], GraphNode):
+            waiting += tasks[step].dependencies - needed.keys() - {step}
+        elif istask(tasks[step]):
+            return None
+    steps = {step: needed.pop(step) for step in list(needed) if isinstance(needed[step], Task | Alias)}
+    return needed | {key: Task.fuse(*steps.values(), key=key) if len(steps) > 1 else steps[key]}
 
 
 def _bundle(*partitions: Any) -> tuple[Any, ...]:
