@@ -142,3 +142,31 @@ def test_an_ascii_locale():
     assert b"Saved" in subprocess.check_output(
         [sys.executable, "-m", "blackrubby_dask", *command], env=os.environ | locale
     )
+
+
+def test_several_footers_go_and_rows_that_only_look_like_one_stay():
+    footers = pd.DataFrame([FRAME.sum(), FRAME.mean().round(2)]).assign(note=["Total 2023", "Average"])
+    pd.concat([FRAME, footers]).to_csv("totals.csv", index=False)
+    assert fit("totals.csv", "--drop", "note").n_samples_ == 40
+    Path("new.csv").write_text("quality,a,b\nGood,1,1\nPoor,2,1\nAverage,3,1\n")
+    np.testing.assert_allclose(predict("new.csv")["prediction"], [1, 3, 5])
+
+
+def test_typed_rows_of_unequal_length(capsys):
+    fit("clean.csv")
+    Path("new.csv").write_text('a, b, note\n1, 1, "x, y",\n,\n \n2,1\n3,-nan,\n')
+    np.testing.assert_allclose(
+        predict("new.csv", "--nan-policy", "omit")["prediction"], [1, np.nan, 3, np.nan]
+    )
+    Path("new.csv").write_text('a,b,note\n1,1,"six\n2,1,ok\n')
+    assert main(["predict", "m.json", "new.csv", "--out", "p.csv"]) == 1
+    assert "never closes" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_linked_folder_is_named(capsys):
+    for name in ("parts", "elsewhere"):
+        Path(name).mkdir()
+        Path(name, "a.csv").write_text(CLEAN)
+    Path("parts/more").symlink_to("../elsewhere")
+    assert fit("parts").n_samples_ == 80 or "more" in capsys.readouterr().err

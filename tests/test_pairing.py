@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
+from distributed import wait
 from helpers import QUICK, wavy
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingRegressor
@@ -99,13 +100,17 @@ def test_shuffled_rows_are_paired_or_refused(request, step, on_cluster):
     if on_cluster:
         request.getfixturevalue("client")
     frame = SHUFFLES[step](lazy_frame())
-    inputs, kept, both = frame[["a", "b"]], frame.persist(), frame[["a", "b", "y"]].values
+    inputs, both, kept = frame[["a", "b"]], frame[["a", "b", "y"]].values, frame.persist()
+    if on_cluster:
+        # On Python 3.11, Dask's optimiser can deadlock against that of a scheduler in the same process.
+        wait(kept)
     assert is_the_law(inputs, frame.y, 1 + frame.c)
     assert is_the_law(both[:, :2], both[:, 2])
     assert is_the_law(kept[["a", "b"]].values, kept.y.values)
     for data in [
         (inputs.values, frame.y.values),
         (inputs, frame.y.values),
+        (inputs.repartition(npartitions=2), frame.y),
         (inputs, frame.y.compute().to_numpy()),
         (inputs, lazy_frame().y),
     ]:
@@ -128,8 +133,20 @@ def test_frames_sorted_apart_by_distinct_labels_are_paired():
         lambda frame: frame.groupby("key").mean(split_out=2),
         lambda frame: frame.sample(frac=0.5, random_state=0),
         lambda frame: frame.head(900, compute=False),
+        lambda frame: dd.concat([frame, frame]),
+        lambda frame: frame.loc[:13_000],
     ],
-    ids=["repartition", "nlargest", "drop_duplicates", "dropna", "groupby", "sample", "head"],
+    ids=[
+        "repartition",
+        "nlargest",
+        "drop_duplicates",
+        "dropna",
+        "groupby",
+        "sample",
+        "head",
+        "concat",
+        "loc",
+    ],
 )
 def test_steps_that_depend_on_other_columns(step):
     frame = step(lazy_frame(20_000))
@@ -159,3 +176,27 @@ def test_the_same_labels_in_another_order_are_refused(labels):
         with pytest.raises(ValueError, match=r"another order.*\.loc\[X.index\]"):
             is_the_law(*data)
     assert is_the_law(lazy, target) and is_the_law(inputs, target.set_axis(np.arange(600) + 9999))
+
+
+def test_labels_of_another_type_or_in_a_coordinate_are_compared_too():
+    dates = pd.date_range("2020", periods=600, unit="ns", name="time")
+    inputs = FRAME[["a", "b"]].set_axis(dates)
+    shuffled = (2 * inputs.a - inputs.b).sample(frac=1, random_state=0)
+    for data in [
+        (inputs, shuffled.set_axis(shuffled.index.as_unit("s"))),
+        (inputs, shuffled.to_xarray()),
+        (xr.DataArray(inputs), shuffled),
+    ]:
+        with pytest.raises(ValueError, match="another order"):
+            is_the_law(*data)
+
+
+def test_a_shuffle_behind_a_scalar_reorders_nothing():
+    frame = lazy_frame()
+    assert is_the_law(frame[["a", "b"]] + 0 * frame.key.nunique(), frame.y.compute().to_numpy())
+
+
+def test_rows_with_text_labels_are_not_taken_for_features():
+    stations = xr.DataArray(X[:, :2], {"station": [f"s{i}" for i in range(600)]}, ("station", "band"))
+    model = SymbolicRegressor().fit(stations, y)
+    np.testing.assert_array_equal(model.predict(stations[:2]), model.predict(X[:2, :2]))

@@ -7,7 +7,23 @@ import pyarrow.compute as pc
 
 from ..native import Array
 
-_MISSING = ["", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "none"]
+_MISSING = [
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "#na",
+    "<na>",
+    "nan",
+    "-nan",
+    "1.#ind",
+    "-1.#ind",
+    "1.#qnan",
+    "-1.#qnan",
+    "#n/a n/a",
+    "null",
+    "none",
+]
 
 
 def to_numbers(column: pa.Array, decimal: str) -> tuple[Array, Array]:

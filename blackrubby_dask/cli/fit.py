@@ -62,7 +62,7 @@ def run(options: Namespace) -> None:
             (~cells[is_data]).sum(), (is_held & is_finite & (weights > 0)).sum(), (~is_data).sum()
         )
         if totals:
-            note(f"left out the last row of {totals:,} of the files, as it holds totals")
+            note(f"left out {totals:,} rows of totals under a table")
         if broken.any() and estimator.nan_policy == "raise":
             raise ValueError(
                 f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "

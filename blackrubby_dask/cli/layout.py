@@ -37,7 +37,9 @@ def layout_of(file: File, known: Sequence[str], encoding: str, decimal: str | No
     if not names:
         raise ValueError(f"{file} is empty.")
     body = [
-        cells for cells in csv.reader(lines[header_lines:], delimiter=separator) if "".join(cells).strip()
+        cells
+        for cells in csv.reader(lines[header_lines:], delimiter=separator, skipinitialspace=True)
+        if "".join(cells).strip()
     ]
     # Some programs end each row with a separator, or only the header.
     widths = Counter(len(cells) for cells in body if not any(names[len(cells) :]))

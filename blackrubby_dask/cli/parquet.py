@@ -16,7 +16,8 @@ _PART_ROWS = 2**18
 def is_parquet(file: File) -> bool:
     """By its content: a name such as `t.parquet.gzip` tells of the compression inside."""
     with file.raw() as opened:
-        return opened.read(4) == b"PAR1"
+        starts_so = opened.read(4) == b"PAR1"
+        return starts_so and opened.seek(file.size - 4) > 0 and opened.read(4) == b"PAR1"
 
 
 @dataclass(frozen=True)

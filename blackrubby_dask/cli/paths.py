@@ -1,5 +1,6 @@
 """The files behind a command's DATA."""
 
+import io
 import os
 import re
 import sys
@@ -48,7 +49,7 @@ class File:
     @contextmanager
     def decompressed(self) -> Iterator[IO[bytes]]:
         with self.filesystem.open(self.path, "rb", compression=None if self._codec else "infer") as file:
-            yield pa.input_stream(file, self._codec) if self._codec else file
+            yield io.BufferedReader(pa.input_stream(file, self._codec)) if self._codec else file
 
 
 def note(message: str) -> None:
@@ -105,10 +106,20 @@ def _files(filesystem: Any, found: dict[str, Any], archive: str = "") -> list[Fi
     ]
 
 
-def _in_folder(filesystem: Any, folder: str, archive: str = "") -> list[File]:
+def _visible(filesystem: Any, folder: str) -> dict[str, Any]:
     """Names that start with a dot or an underscore are other programs' bookkeeping."""
-    found = filesystem.find(folder, detail=True)
-    visible = {path: found[path] for path in found if not re.search(r"(^|/)[._]", path[len(folder) :])}
+    found = filesystem.find(folder, withdirs=True, detail=True)
+    # A link to a folder is not followed, as it could lead in a circle. It stays, to be named as skipped.
+    return {
+        path: details
+        for path, details in found.items()
+        if (details["type"] != "directory" or (details.get("islink") and path != folder))
+        and not re.search(r"(^|/)[._]", path[len(folder) :])
+    }
+
+
+def _in_folder(filesystem: Any, folder: str, archive: str = "") -> list[File]:
+    visible = _visible(filesystem, folder)
     data = {path: details for path, details in visible.items() if _DATA_NAME.fullmatch(path)}
     if skipped := _in_order(path[len(folder) :].lstrip("/") for path in visible.keys() - data.keys()):
         note(
@@ -129,5 +140,5 @@ def _unzipped(file: File) -> list[File]:
     archive = fsspec.filesystem(
         "zip", fo=fsspec.core.OpenFile(file.filesystem, file.path), skip_instance_cache=True
     )
-    members = archive.find("", detail=True)
+    members = _visible(archive, "")
     return _files(archive, members, str(file)) if len(members) == 1 else _in_folder(archive, "", str(file))

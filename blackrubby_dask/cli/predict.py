@@ -62,7 +62,8 @@ def run(options: Namespace) -> None:
         assert writer is not None
         writer.close()
     print(
-        f"Wrote {rows:,} predictions to {options.out}" + f"; {missing:,} of them are missing" * bool(missing)
+        f"Wrote {rows:,} predictions to {options.out}"
+        + f"; {missing:,} of them are missing, for empty rows, totals or gaps" * bool(missing)
     )
 
 

@@ -22,12 +22,11 @@ from .row_function import RowFunction
 # For all the variables of a block together, and the least for each.
 _BLOCK_BYTES, _LEAST_BLOCK_BYTES = 2**25, 2**15
 _FEATURE = "__feature__"
+_FEATURE_NAMES = ("feature", "features", "variable")
 
 
 def _names_features(x: xr.DataArray, dimension: Hashable) -> bool:
-    return dimension in ("feature", "features", "variable") or (
-        dimension in x.coords and x[dimension].dtype.kind in "OUS"
-    )
+    return dimension in _FEATURE_NAMES or (dimension in x.coords and x[dimension].dtype.kind in "OUS")
 
 
 def _feature_dimension(
@@ -41,6 +40,8 @@ def _feature_dimension(
             return None
         candidates = [d for d in candidates if x.sizes[d] == len(fitted.names)] or named
         named = [d for d in named if d in candidates]
+        if not fitted.labelled and x.ndim == len(candidates) == 2 and x.dims[0] not in _FEATURE_NAMES:
+            return x.dims[1]
     if len(named) == 1 or len(candidates) == 1:
         return (named if len(named) == 1 else candidates)[0]
     if candidates or fitted is not None:
@@ -78,13 +79,20 @@ def _features(
     return fitted[0] if fitted else schema, [x[label].expand_dims(_FEATURE) for label in labels]
 
 
-def as_matrix(x: xr.DataArray, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
-    """An array of two dimensions, for a y that has none: rows first, unless the first one names features."""
-    named = [d for d in x.dims if _names_features(x, d) or (fitted and d == fitted[0].dimension)]
-    dimension = named[-1] if named else x.dims[-1]
+def as_matrix(
+    x: xr.DataArray, y_shape: tuple[Any, ...], fitted: tuple[Schema, str] | None
+) -> tuple[Schema, Any]:
+    """An array of two dimensions, for a y that has none. Rows come first, unless names or shapes differ."""
+    first, rows = x.dims[0], y_shape[0] if isinstance(y_shape[0], int) else None
+    is_turned = first in (*_FEATURE_NAMES, fitted and fitted[0].dimension) or (
+        _names_features(x, first) and x.shape[1] == rows != x.shape[0]
+    )
+    dimension = x.dims[0 if is_turned else 1]
     schema, (array,) = _features(x, [d for d in x.dims if d != dimension], fitted)
-    is_labelled = fitted or dimension in x.coords
-    return schema if is_labelled else Schema.of_width(len(schema.names)), array.transpose(..., _FEATURE).data
+    numbered = Schema.of_width(len(schema.names))
+    return numbered if not fitted and schema.names == numbered.names else schema, array.transpose(
+        ..., _FEATURE
+    ).data
 
 
 def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:

@@ -8,7 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.core import flatten, istask
+from dask.core import flatten
 from dask.task_spec import Alias, GraphNode, Task, TaskRef
 
 from ...execution import Graph, Plan, Sources
@@ -69,7 +69,7 @@ def _add_arrays(counted: Counted, arrays: Mapping[str, da.Array]) -> None:
     for role, array in arrays.items():
         sizes = [lengths.get(key, size) for key, size in zip(keys[role], array.chunks[0], strict=True)]
         counted.pieces[role] = Pieces([TaskRef(key) for key in keys[role]], sizes)
-        counted.shuffles[role] = pairing.shuffles_in(array.__dask_graph__())
+        counted.shuffles[role] = pairing.shuffles_in(array.__dask_graph__(), keys[role])
 
 
 def _add_frames(counted: Counted, frames: Mapping[str, Any], has_others: bool) -> None:
@@ -80,12 +80,16 @@ def _add_frames(counted: Counted, frames: Mapping[str, Any], has_others: bool) -
         indexes = _bundles([frame.index for frame in frames.values()])
         to_count = indexes if indexes.is_partitionwise and len(indexes.keys) == len(bundles.keys) else bundles
     shuffles = {
-        role: frozenset() if bundles.is_partitionwise else pairing.shuffles_in(frame.__dask_graph__())
+        role: frozenset()
+        if bundles.is_partitionwise
+        else pairing.shuffles_in(frame.__dask_graph__(), frame.__dask_keys__())
         for role, frame in frames.items()
     }
     plan, has_others = Plan("count", Sources(to_count.graph)), has_others or len(set(shuffles.values())) > 1
     described = plan.compute([plan.add(pairing.describe, TaskRef(key), has_others) for key in to_count.keys])
-    counted.shuffles.update(shuffles)
+    # Simplifying makes shuffles of its own, which other bundles do not share.
+    simplified = pairing.shuffles_in(bundles.graph, bundles.keys)
+    counted.shuffles.update({role: own | simplified if own else own for role, own in shuffles.items()})
     for member, role in enumerate(frames):
         counted.runs[role] = runs = [each[member] for each in described]
         counted.pieces[role] = Pieces(
@@ -117,10 +121,11 @@ def _fused(tasks: Graph, key: tuple[str, int]) -> Graph | None:
         step = waiting.pop()
         if step not in tasks or step[1:] != key[1:]:
             return None
-        needed[step] = tasks[step]
+        # An alias does not always know its own key.
+        needed[step] = Alias(step, tasks[step].target) if isinstance(tasks[step], Alias) else tasks[step]
         if isinstance(tasks[step], GraphNode):
             waiting += tasks[step].dependencies - needed.keys() - {step}
-        elif istask(tasks[step]):
+        elif isinstance(tasks[step], tuple):
             return None
     steps = {step: needed.pop(step) for step in list(needed) if isinstance(needed[step], Task | Alias)}
     return needed | {key: Task.fuse(*steps.values(), key=key) if len(steps) > 1 else steps[key]}

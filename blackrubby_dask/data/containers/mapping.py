@@ -41,5 +41,5 @@ def map_rows(
 def _series(values: Array, index: pd.Index, name: str) -> pd.Series:
     series = pd.Series(values, index, name=name, copy=False)
     # scikit-learn's meta-estimators take a prediction for an array, and reshape it.
-    object.__setattr__(series, "reshape", values.reshape)
+    object.__setattr__(series, "reshape", lambda *shape: series.to_numpy().reshape(*shape))
     return series

@@ -34,18 +34,19 @@ def open_table(
 
         schema, sources, pieces = flatten(x, others, nan_policy, fitted)
     else:
-        schema, x = _inputs(x, fitted)
+        given = {"x": x} | others
+        schema, x = _inputs(x, y, fitted)
         sources, pieces = _pieces(
-            {"x": x} | {role: _vector(value, TITLES[role]) for role, value in others.items()}
+            {"x": x} | {role: _vector(value, TITLES[role]) for role, value in others.items()}, given
         )
     return Table(schema, pieces, sources, Reader(column_titles(schema.names), nan_policy))
 
 
-def _inputs(x: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
+def _inputs(x: Any, y: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
     if is_xarray(x) and x.ndim == 2:
         from .grids import as_matrix
 
-        return as_matrix(x, fitted)
+        return as_matrix(x, getattr(y, "shape", None) or np.shape(y), fitted)
     x = normalize(x, "X")
     schema, x = (fitted[0], matched(x, *fitted)) if fitted else (schema_of(x), x)
     require_numeric(x, "X")
@@ -71,11 +72,16 @@ def _vector(value: Any, role: str) -> Any:
     return value
 
 
-def _pieces(inputs: dict[str, Any]) -> tuple[Sources, dict[str, Pieces]]:
+def _pieces(inputs: dict[str, Any], given: dict[str, Any]) -> tuple[Sources, dict[str, Pieces]]:
     lazy = {role: value for role, value in inputs.items() if dask.is_dask_collection(value)}
     held = {role: value for role, value in inputs.items() if role not in lazy}
     pieces = {role: Pieces([value], [len(value)]) for role, value in held.items()}
     indexed = {role: value for role, value in held.items() if is_pandas_like(value)}
+    for role, value in given.items():
+        if is_xarray(value):
+            # The coordinate along its rows, if it has one, is its index.
+            along = [d for d in value.dims if value.sizes[d] == len(inputs[role])][0]
+            indexed |= {role: value.indexes[along]} if along in value.indexes else {}
     described = pairing.describe(list(indexed.values()), has_others=bool(lazy))
     runs = {role: [run] for role, run in zip(indexed, described, strict=True)}
     if not lazy:

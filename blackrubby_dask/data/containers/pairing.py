@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from dask.core import istask
+from dask.core import get_dependencies, istask
 
 from ..table import TITLES
 
@@ -37,7 +37,11 @@ def describe(pieces: Sequence[Any], has_others: bool) -> list[Run]:
 def _run(index: pd.Index, is_hashed: bool) -> Run:
     if not is_hashed:
         return Run(len(index), False, False, 0, 0)
-    hashes = pd.util.hash_pandas_object(index).to_numpy()
+    # Equal labels must hash alike, whatever their type or unit.
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
+        index = index.as_unit("us")
+    is_number = pd.api.types.is_numeric_dtype(index)
+    hashes = pd.util.hash_pandas_object(index.astype(np.float64) if is_number else index).to_numpy()
     is_rising = index.is_monotonic_increasing and index.is_unique
     is_default = index.equals(pd.RangeIndex(len(index)))
     placed = hashes @ np.arange(len(index), dtype=np.uint64)
@@ -68,9 +72,21 @@ def require_one_order(runs: Mapping[str, Sequence[Run]]) -> None:
             )
 
 
-def shuffles_in(graph: Mapping[Any, Any]) -> frozenset[str]:
-    names = {key[0] for key, task in graph.items() if isinstance(key, tuple) and istask(task)}
-    return frozenset(filter(_SHUFFLE.search, map(str, names)))
+def shuffles_in(graph: Mapping[Any, Any], keys: Sequence[Any]) -> frozenset[str]:
+    """Those that the order of the rows depends on. One behind a reduction, as in `nunique`, is not."""
+    if not any(map(_SHUFFLE.search, set(map(_step_name, graph)))):
+        return frozenset()
+    graph, reached, waiting = dict(graph), set(keys), list(keys)
+    while waiting:
+        fresh = get_dependencies(graph, waiting.pop()) - reached
+        fresh = {key for key in fresh if key in graph and "tree" not in _step_name(key)}
+        reached |= fresh
+        waiting += fresh
+    return frozenset(filter(_SHUFFLE.search, {_step_name(key) for key in reached if istask(graph[key])}))
+
+
+def _step_name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
 
 
 def require_shared_shuffles(
