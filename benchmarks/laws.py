@@ -23,8 +23,10 @@ class Law(NamedTuple):
         return X[:1000], y[:1000] + noise * y[:1000].std() * rng.standard_normal(1000), X[1000:], y[1000:]
 
     def is_recovered(self, answer: sympy.Expr, X: np.ndarray, y: np.ndarray, noise: float) -> bool:
-        is_small = nodes(answer) <= 2 * nodes(sympy.sympify(self.formula)) + 6
-        return is_small and is_accurate(evaluate(answer, X), y, noise)
+        return self.is_small(answer) and is_accurate(evaluate(answer, X), y, noise)
+
+    def is_small(self, answer: sympy.Expr) -> bool:
+        return nodes(answer) <= 2 * nodes(sympy.sympify(self.formula)) + 6
 
 
 def read(path: Path) -> list[Law]:

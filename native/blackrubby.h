@@ -29,6 +29,8 @@ typedef struct {
     uint32_t turns;
     uint32_t max_size;
     uint32_t library_size;
+    uint32_t hazard_cost;
+    uint32_t pole_cost;
     uint64_t operators;
     uint32_t techniques;
 } br_settings;
@@ -80,19 +82,29 @@ br_status br_library_grams(
     br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams,
     br_matrix *peaks);
 
-/* The subset of columns that minimises log(residual sum + floor) + penalties[size], as far as the strategy
+/* The subset of columns that minimises log(residual sum + floor) + penalties[size] + their prices, as far as the strategy
  * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
 br_status br_select(
-    br_matrix *columns, br_matrix *target, br_matrix *penalties, double floor, size_t fixed, br_strategy strategy,
+    br_matrix *columns, br_matrix *target, br_matrix *penalties, br_matrix *prices, double floor, size_t fixed, br_strategy strategy,
     br_matrix *chosen, br_matrix *coefficients, size_t *count);
+
+/* Fits the programs' tunable numbers in place, and writes their squared errors over y's variance. */
+br_status br_tune(br_programs *programs, br_table *table, br_matrix *losses);
+
+/* Writes 1 (uint32_t) for each program that the mask of operators allows, and else 0. */
+br_status br_allowed(uint64_t operators, br_programs *programs, br_matrix *out);
+
+/* Writes 1 (uint32_t) for each program that has a pole among the rows, a wave that is too fast for them, or strays at
+ * an outpost: a made-up row whose y is where formulas should stay, within one over the root of its weight. */
+br_status br_hazards(br_programs *programs, br_table *table, br_table *outposts, br_matrix *out);
 
 /* An island copies its inputs. Candidates compete on probe (a few rows: see the catalog), and the best are
  * judged on table. Variables are drawn from the given uint32_t column numbers, repeats and all.
  * Known formulas start the hall of fame, and new ones reuse their parts.
  * One thread at a time may use an island. */
 br_status br_island_create(
-    br_settings *settings, br_table *table, br_table *probe, br_matrix *variables, br_programs *known,
+    br_settings *settings, br_table *table, br_table *probe, br_table *outposts, br_matrix *variables, br_programs *known,
     br_island **out);
 
 /* Gives formulas to the population, and to the hall of fame. */

@@ -125,10 +125,14 @@ const Fuzzer = struct {
                 f.matrix(f64, 2 * count + 2, count + 1),
                 f.matrix(f64, count + 1, 1),
             ),
+            root.br_tune(f.programs(count / 4, columns), &data, f.matrix(f64, count / 4, 1)),
+            root.br_hazards(list, &data, &f.table(random.below(70), columns), f.matrix(u32, count, 1)),
+            root.br_allowed(random.generator.next(), list, f.matrix(u32, count, 1)),
             root.br_select(
                 f.matrix(f64, rows, count / 2),
                 data.y,
                 f.matrix(f64, sizes + 1, 1),
+                f.matrix(f64, count / 2, 1),
                 f.number(),
                 random.below(3),
                 @fromBackingInt(@intCast(random.below(4))),
@@ -149,6 +153,8 @@ const Fuzzer = struct {
             .population = @intCast(random.below(30)),
             .turns = @intCast(random.below(66)),
             .max_size = @intCast(random.below(300)),
+            .hazard_cost = @truncate(random.generator.next() >> @intCast(random.below(64))),
+            .pole_cost = @intCast(random.below(4)),
             .library_size = @intCast(random.below(100)),
             .operators = @bitCast(random.generator.next() | random.generator.next()),
             .techniques = @bitCast(@as(u32, @truncate(random.generator.next() | random.generator.next()))),
@@ -158,9 +164,8 @@ const Fuzzer = struct {
         const probe = if (random.chance(0.7)) rows else f.table(random.below(270), columns);
         const variables = f.matrix(u32, random.below(20), 1);
         const known = f.programs(random.below(6), columns);
-        if (root.br_island_create(&settings, &rows, &probe, variables, known, &handle) != .ok) {
-            return 0;
-        }
+        const outposts = f.table(random.below(70), columns);
+        if (root.br_island_create(&settings, &rows, &probe, &outposts, variables, known, &handle) != .ok) return 0;
         defer _ = root.br_island_destroy(handle);
         _ = root.br_island_offer(handle, f.programs(random.below(6), columns));
         for (0..3) |_| _ = root.br_island_advance(handle, random.below(150));

@@ -8,6 +8,7 @@ const tapes = @import("expression/tape.zig");
 const features = @import("fourier/features.zig");
 const program_grams = @import("gram/program_grams.zig");
 const handles = @import("search/handle.zig");
+const formulas = @import("search/tuning/formulas.zig");
 const sparse = @import("sparse/select.zig");
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
@@ -256,6 +257,7 @@ fn select(
     columns: ?*const Doubles,
     target: ?*const Doubles,
     penalties: ?*const Doubles,
+    prices: ?*const Doubles,
     floor: f64,
     fixed: usize,
     strategy: sparse.Strategy,
@@ -270,6 +272,7 @@ fn select(
         .columns = matrix,
         .target = try .shaped(target, matrix.rows, 1),
         .penalties = try .shaped(penalties, sizes, 1),
+        .prices = try .shaped(prices, matrix.columns, 1),
         .floor = floor,
         .fixed = fixed,
     };
@@ -286,6 +289,7 @@ pub export fn br_select(
     columns: ?*const Doubles,
     target: ?*const Doubles,
     penalties: ?*const Doubles,
+    prices: ?*const Doubles,
     floor: f64,
     fixed: usize,
     strategy: sparse.Strategy,
@@ -293,20 +297,64 @@ pub export fn br_select(
     coefficients: ?*const Doubles,
     count: ?*usize,
 ) Status {
-    return run(select, .{ columns, target, penalties, floor, fixed, strategy, chosen, coefficients, count });
+    return run(select, .{ columns, target, penalties, prices, floor, fixed, strategy, chosen, coefficients, count });
+}
+
+fn tune(arena: Allocator, programs: ?*const program.List, table: ?*const handles.Table, losses: ?*const Doubles) !void {
+    const list = (try given(programs)).*;
+    try formulas.tune(arena, list, (try given(table)).*, try .shaped(losses, list.count, 1));
+}
+
+pub export fn br_tune(programs: ?*const program.List, table: ?*const handles.Table, losses: ?*const Doubles) Status {
+    return run(tune, .{ programs, table, losses });
+}
+
+fn allowed(operators: u64, programs: ?*const program.List, out: ?*const Matrix(u32)) !void {
+    const list = (try given(programs)).*;
+    _ = try list.validate(std.math.maxInt(usize));
+    const verdicts = try Matrix(u32).shaped(out, list.count, 1);
+    const rule: @import("search/rules.zig").Operators = @bitCast(operators);
+    for (0..list.count) |i| verdicts.at(i, 0).* = @intFromBool(rule.allowAll(list.get(i)));
+}
+
+pub export fn br_allowed(operators: u64, programs: ?*const program.List, out: ?*const Matrix(u32)) Status {
+    return status(allowed(operators, programs, out));
+}
+
+fn inspect(
+    arena: Allocator,
+    programs: ?*const program.List,
+    table: ?*const handles.Table,
+    outposts: ?*const handles.Table,
+    out: ?*const Matrix(u32),
+) !void {
+    const list = (try given(programs)).*;
+    try formulas.inspect(arena, list, (try given(table)).*, (try given(outposts)).*, try .shaped(out, list.count, 1));
+}
+
+pub export fn br_hazards(
+    programs: ?*const program.List,
+    table: ?*const handles.Table,
+    outposts: ?*const handles.Table,
+    out: ?*const Matrix(u32),
+) Status {
+    return run(inspect, .{ programs, table, outposts, out });
 }
 
 pub export fn br_island_create(
     settings: ?*const handles.Settings,
     table: ?*const handles.Table,
     probe: ?*const handles.Table,
+    outposts: ?*const handles.Table,
     variables: ?*const Matrix(u32),
     known: ?*const program.List,
     out: ?*?*handles.Handle,
 ) Status {
-    if (settings == null or table == null or probe == null or known == null or out == null) return .invalid_argument;
+    if (settings == null or known == null or out == null) return .invalid_argument;
+    if (table == null or probe == null or outposts == null) return .invalid_argument;
     const allocator = std.heap.page_allocator;
-    const created = handles.Handle.create(allocator, settings.?.*, table.?.*, probe.?.*, variables, known.?.*);
+    const create = handles.Handle.create;
+    const created = create(allocator, settings.?.*, table.?.*, probe.?.*, outposts.?.*, variables, known.?.*);
     out.?.* = created catch |problem| return status(problem);
     return .ok;
 }

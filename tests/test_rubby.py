@@ -115,12 +115,15 @@ def test_a_time_limit_replaces_the_generations():
 
 def test_a_resumed_search_keeps_what_it_had_found():
     X, y = wavy(300)
-    rows, settings = Rows(X, y, np.ones(300)), search.SearchSettings(population=64, generations=20, islands=1)
+    rows, settings = (
+        search.Referee.of(Rows(X, y, np.ones(300)), "auto"),
+        search.SearchSettings(population=64, generations=20, islands=1),
+    )
     first = search.evolve(rows, settings, seed=0)
     second = search.evolve(rows, replace(settings, generations=1), seed=1, earlier=first)
     assert second.offspring == first.offspring + 64
     for old in first.candidates:
-        assert min(new.loss for new in second.candidates if new.cost <= old.cost) <= 1.002 * old.loss
+        assert min(new.misfit for new in second.candidates if new.complexity <= old.complexity) <= old.misfit
 
 
 def test_a_time_limit_on_many_rows_still_finds_a_noisy_law():

@@ -48,6 +48,11 @@ class Sample:
         weights = np.maximum(weights / weights.max(), 1e-30).astype(np.float32).astype(np.float64)
         return rows.weighted(weights / weights.mean())
 
+    def weight_rule(self, count: int) -> tuple[float, float]:
+        """`head(count)` raises each weight to the first of these, and divides it by the second."""
+        least = 1 / self.priorities[min(count, len(self))]
+        return least, float(np.maximum(self.rows.weights[:count], least).mean())
+
     def whole(self) -> Rows:
         """Every row, weighted as by `head`."""
         return self.head(len(self))

@@ -11,6 +11,7 @@ import pandas as pd
 from .. import native, parameters
 from ..execution import limit_jobs
 from ..learners.search import MAX_POPULATION, MAX_ROWS, Front, SearchLearner, SearchSettings
+from ..statistics.noise import LOSSES, Noise
 from .regressor import OneFormulaRegressor
 
 
@@ -41,6 +42,9 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         The seed, or None for a fresh one.
     nan_policy : {"raise", "omit"}, default="raise"
         "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    loss : {"auto", "squared_error", "relative", "robust"}, default="auto"
+        The noise to assume. "auto" chooses it with the formula. "squared_error" is constant and Gaussian,
+        "relative" proportional and Gaussian, and "robust" has heavy tails or outliers wherever they fit.
     """
 
     def __init__(
@@ -57,6 +61,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         n_jobs: int | None = None,
         random_state: int | None = 42,
         nan_policy: str = "raise",
+        loss: str = "auto",
     ) -> None:
         self.time_limit = time_limit
         self.generations = generations
@@ -69,6 +74,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.nan_policy = nan_policy
+        self.loss = loss
 
     def _settings(self) -> SearchSettings:
         if isinstance(self.operators, str):
@@ -94,6 +100,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
             parameters.whole("search_rows", self.search_rows, 1, MAX_ROWS),
             parameters.seed(self.random_state),
             parameters.real("time_limit", self.time_limit, positive=True) if self.time_limit else None,
+            parameters.one_of("loss", self.loss, LOSSES),
         )
 
     def _jobs(self) -> AbstractContextManager[None]:
@@ -102,7 +109,10 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
 
     @property
     def pareto_front_(self) -> pd.DataFrame:
-        """A row for each size: `size`, `loss` (mean squared error over y's variance), `formula`, `chosen`."""
+        """A row for each size: `size`, `loss`, `formula` and `chosen`.
+
+        The loss is the mean squared error over y's variance, both with rows weighted as `noise_` says.
+        """
         front = self._fit.model
         sizes = [formula.size for formula in front.formulas]
         chosen = np.arange(len(sizes)) == front.chosen
@@ -114,6 +124,11 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
                 "chosen": chosen,
             }
         )
+
+    @property
+    def noise_(self) -> Noise | None:
+        """The noise that was chosen with the formula, and that the fit assumes."""
+        return self._fit.model.noise
 
     @property
     def n_candidates_(self) -> int:

@@ -47,7 +47,9 @@ def named_numbers() -> tuple[Array, Array]:
 
 
 def name_of(value: float) -> Named | None:
-    """The name of a positive number, unless decimals say it as well, as they do for 0.3."""
+    """The name of a positive number, unless decimals say it as well, as they do for 0.3 and 9.5."""
     named = _table().get(value)
-    is_decimal = named is not None and named.pi_power == 0 and named.denominator in (5, 10)
+    if named is None or named.pi_power:
+        return named
+    is_decimal = named.denominator in (5, 10) or (named.denominator in (2, 4) and named.numerator >= 10)
     return None if is_decimal else named

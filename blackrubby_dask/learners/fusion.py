@@ -9,6 +9,7 @@ import numpy as np
 from ..data import Rows, Survey, Table, subsample, survey
 from ..formula import Formula, terms_of
 from ..native import Array
+from ..statistics import scores
 from ..statistics.calibration import calibrate
 from ..statistics.draws import Draws
 from . import ridge, search
@@ -24,8 +25,8 @@ _AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
 _REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
 # Shares and importances are summaries, good to a few percent.
 _SUMMARY_ROWS = 1024
-# A law is exact if its loss is within this factor of rounding, on so many rows for each of its tokens.
-_EXACT_LOSS, _EXACT_ROWS_PER_TOKEN = 1e4, 4
+# A law that is exact on the search's rows must leave no more than rounding on the whole sample.
+_EXACT_LOSS = 1e-18
 # A champion that leaves less of the variance than this is trusted beyond the rows.
 _STRONG_LOSS = 0.02
 # How many ranges beyond its values on the rows a formula's column may go.
@@ -124,24 +125,24 @@ class FusionLearner(Learner[FusedModel]):
         sample, started = overview.sample.whole(), time.monotonic()
         if self.search_settings is None:
             return _Found(None, ridge.Offer.nothing(sample), 0.0)
-        rows = overview.sample.head(self.search_rows)
+        referee = search.Referee.of(overview.sample.head(self.search_rows), "auto")
         deadline = started + self.search_seconds if self.search_seconds else None
-        outcome = search.evolve(rows, self.search_settings, self.ridge_settings.seed, deadline=deadline)
-        ranking = search.finish(Table.of_rows(table.schema, sample), outcome.candidates, sample, 1.0)
+        outcome = search.evolve(referee, self.search_settings, self.ridge_settings.seed, deadline=deadline)
+        ranking = search.finish(
+            table, overview, outcome.candidates, referee, self.search_settings, on_sample=True
+        )
         champion = Formula(ranking.programs[ranking.chosen], table.schema.names)
-        offer = _offer(champion, ranking, sample, len(rows), self.ridge_settings.most_formulas)
+        offer = _offer(champion, ranking, sample, len(referee.rows), self.ridge_settings.most_formulas)
         return _Found(champion, offer, time.monotonic() - started)
 
 
 def _offer(
     champion: Formula, ranking: search.Ranking, sample: Rows, searched_rows: int, most: int
 ) -> ridge.Offer:
-    loss, best = ranking.losses[ranking.chosen], champion.program
+    loss, best = scores.of_rows(sample, champion.evaluate).unexplained, champion.program
     # The champion's terms let the ridge reweigh it; simpler formulas may add what the kernel cannot.
     programs = list(dict.fromkeys([best, *dict(terms_of(best)), *ranking.programs[: ranking.chosen][::-2]]))
-    is_exact = loss < _EXACT_LOSS * search.loss_floor(
-        sample.y
-    ) and searched_rows > _EXACT_ROWS_PER_TOKEN * len(best)
+    is_exact = ranking.is_exact and loss < _EXACT_LOSS
     margin = _EXACT_MARGIN if is_exact else _STRONG_MARGIN if loss < _STRONG_LOSS else _WEAK_MARGIN
     block = FormulaBlock.fit(
         [Formula(program, champion.names) for program in programs[: 2 * most]], sample, margin

@@ -2,7 +2,7 @@
 
 from . import limits, operators
 from .binding import Array, kernel_level, usable_levels
-from .island import TECHNIQUES, Hall, Island
+from .island import TECHNIQUES, Hall, Island, allows
 from .kernels import accumulate, features, hashes, predict_waves, ranges, warp
 from .limits import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, RESOLUTION
 from .limits import PROGRAM_CAPACITY as MAX_TUNED_TOKENS
@@ -25,6 +25,7 @@ __all__ = [
     "Programs",
     "Token",
     "accumulate",
+    "allows",
     "features",
     "hashes",
     "kernel_level",

@@ -8,7 +8,7 @@ import numpy as np
 from .binding import Array, call, catalog, ffi, lib, readable, table
 from .limits import HALL_CAPACITY
 from .operators import OPERATORS
-from .programs import Programs
+from .programs import Program, Programs
 
 TECHNIQUES: tuple[str, ...] = tuple(catalog["techniques"])
 """The parts of the search that can be switched off, in the order of their bits."""
@@ -29,6 +29,13 @@ def _mask(chosen: Collection[str], names: tuple[str, ...]) -> int:
     return sum(1 << bit for bit, name in enumerate(names) if name in chosen)
 
 
+def allows(operators: Collection[str], program: Program) -> bool:
+    """Whether a search with these operators could hold the program."""
+    verdict, packed = np.empty(1, np.uint32), Programs.pack([program])
+    call(lib.br_allowed, _mask(operators, OPERATORS), packed.describe(), verdict)
+    return bool(verdict[0])
+
+
 class Island:
     """A context manager over the core's island; `settings` are the fields of `br_settings`."""
 
@@ -36,6 +43,7 @@ class Island:
         self,
         rows: Table,
         probe: Table,
+        outposts: Table,
         variables: Array,
         known: Programs,
         operators: Collection[str],
@@ -44,9 +52,15 @@ class Island:
     ) -> None:
         settings |= {"operators": _mask(operators, OPERATORS), "techniques": _mask(techniques, TECHNIQUES)}
         out, sources = ffi.new("br_island **"), (readable(variables, np.uint32), known.describe())
-        with table(*rows) as all_rows, table(*probe) as probe_rows:
+        with table(*rows) as all_rows, table(*probe) as probe_rows, table(*outposts) as made_up:
             call(
-                lib.br_island_create, ffi.new("br_settings *", settings), all_rows, probe_rows, *sources, out
+                lib.br_island_create,
+                ffi.new("br_settings *", settings),
+                all_rows,
+                probe_rows,
+                made_up,
+                *sources,
+                out,
             )
         self._handle = out[0]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .binding import Array, call, ffi, lib, readable
+from .binding import Array, call, ffi, lib, readable, table
 from .limits import MAX_PLAIN_EXPONENT, PROGRAM_CAPACITY
 from .operators import TABLE
 
@@ -30,7 +30,9 @@ class Token(NamedTuple):
 
     @property
     def is_tunable(self) -> bool:
-        """Whole and half exponents are structure; every other number can be fitted."""
+        """Whole and half exponents are structure. Any other number can be fitted, unless `column` pins it."""
+        if self.column:
+            return False
         if self.op == "power":
             return abs(self.value) > MAX_PLAIN_EXPONENT or 2 * self.value % 1 != 0
         return TABLE[self.op].holds_number
@@ -88,6 +90,20 @@ class Programs:
     def tunable_count(self) -> int:
         """How many numbers fitting may move, in all of the programs."""
         return sum(token.is_tunable for program in self.unpack() for token in program)
+
+    def tune(self, rows: tuple[Array, Array, Array]) -> Array:
+        """Fits the numbers in place by weighted least squares, and returns each loss over y's variance."""
+        losses = np.empty(len(self))
+        with table(*rows) as described:
+            call(lib.br_tune, self.describe(), described, losses)
+        return losses
+
+    def hazards(self, rows: tuple[Array, Array, Array], outposts: tuple[Array, Array, Array]) -> Array:
+        """Whether each does what the rows cannot vouch for; `br_hazards` in the header has the details."""
+        found = np.empty(len(self), np.uint32)
+        with table(*rows) as described, table(*outposts) as made_up:
+            call(lib.br_hazards, self.describe(), described, made_up, found)
+        return found.astype(bool)
 
     def differentiate(self, x: Array) -> Array:
         """The only program's values, then its derivatives by each of its tunable numbers."""

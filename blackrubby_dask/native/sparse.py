@@ -33,11 +33,11 @@ def library_grams(
 
 
 def select(
-    columns: Array, target: Array, penalties: Array, floor: float, fixed: int, strategy: str
+    columns: Array, target: Array, penalties: Array, prices: Array, floor: float, fixed: int, strategy: str
 ) -> tuple[Array, Array]:
     """The chosen columns and their coefficients."""
     chosen, coefficients = np.empty(len(penalties) - 1, np.uint32), np.empty(len(penalties) - 1)
     count = ffi.new("size_t *")
-    inputs = readable(columns), readable(target), readable(penalties)
+    inputs = readable(columns), readable(target), readable(penalties), readable(prices)
     call(lib.br_select, *inputs, floor, fixed, _STRATEGIES[strategy], chosen, coefficients, count)
     return chosen[: count[0]].astype(np.intp), coefficients[: count[0]]

@@ -17,8 +17,13 @@ class Scores(NamedTuple):
     """Weighted means, so that the unit of the weights cannot overflow them."""
 
     @property
+    def unexplained(self) -> float:
+        """The squared error, as a share of the variance."""
+        return float(self.squared_error / self.variance if self.variance > 0 else self.squared_error != 0)
+
+    @property
     def r2(self) -> float:
-        return float(1 - self.squared_error / self.variance if self.variance > 0 else self.squared_error == 0)
+        return 1 - self.unexplained
 
 
 def score(table: Table, predict: Callable[[Array], Array]) -> Scores:
@@ -26,6 +31,10 @@ def score(table: Table, predict: Callable[[Array], Array]) -> Scores:
     if scores.weight == 0:
         raise ValueError("No rows are left to score: all are non-finite or have a sample_weight of zero.")
     return scores
+
+
+def of_rows(rows: Rows, predict: Callable[[Array], Array]) -> Scores:
+    return _sums([rows], predict)
 
 
 def _sums(blocks: Iterable[Rows], predict: Callable[[Array], Array]) -> Scores:

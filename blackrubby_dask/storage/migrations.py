@@ -35,6 +35,8 @@ def _from_1(node: Node) -> Any:
                 # Only fitting needs to know whether they were penalised.
                 "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
             }
+        case "front":
+            return node | {"noise": None}
         case "ridge_ensemble":
             return node | {"mixtures": None}
         case "bootstrap":

@@ -14,6 +14,7 @@ from ..learners.sparse.basis import Basis
 from ..learners.sparse.model import AdditiveModel, Term
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.calibration import Calibration
+from ..statistics.noise import Noise
 from ..statistics.spread import Spread
 from .kinds import (
     FLAG,
@@ -91,6 +92,9 @@ FUSED = record(
     importances=REALS,
 )
 
+NOISE = record(
+    "noise", Noise, scale=REAL, offset=REAL, power=REAL, tails=TEXT, outlier_share=REAL, cutoff=REAL
+)
 FRONT = record(
     "front",
     Front,
@@ -99,6 +103,7 @@ FRONT = record(
     calibrations=each(CALIBRATION),
     chosen=INTEGER,
     candidates=INTEGER,
+    noise=optional(NOISE),
 )
 
 BASIS = record("basis", Basis, name=TEXT, program=PROGRAM, complexity=INTEGER)

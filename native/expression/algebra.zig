@@ -89,6 +89,8 @@ pub const Algebra = struct {
     positive: []const bool,
     /// Multiply out products of sums, instead of keeping their brackets.
     expands: bool = false,
+    /// Take positive divisors out of absolute values and powers of sums.
+    clears: bool = false,
 
     pub fn read(algebra: Algebra, tokens: []const program.Token) Error!Sum {
         std.debug.assert(tokens.len <= program.Program.capacity);
@@ -270,6 +272,9 @@ pub const Algebra = struct {
     pub fn power(algebra: Algebra, base: Sum, exponent: f64) Error!Sum {
         if (exponent == 0) return .{ .offset = 1 };
         if (exponent == 1) return base;
+        if (try algebra.clear(base)) |parts| {
+            return algebra.multiply(try algebra.power(parts[0], exponent), try algebra.power(parts[1], exponent));
+        }
         const term = try algebra.toTerm(base);
         if (!isWhole(exponent) and !distributesRoots(term)) {
             const unit = @abs(term.coefficient);
@@ -285,6 +290,20 @@ pub const Algebra = struct {
         const factors = try algebra.arena.dupe(Factor, term.factors);
         for (factors) |*factor| factor.exponent *= exponent;
         return algebra.fromTerm(.{ .coefficient = powerOf(term.coefficient, exponent), .factors = factors });
+    }
+
+    /// A sum as two factors: itself without one of its divisors, and one over that divisor.
+    fn clear(algebra: Algebra, sum: Sum) Error!?[2]Sum {
+        if (!algebra.clears or sum.single() != null) return null;
+        for (sum.terms) |term| for (term.factors) |factor| {
+            if (!(factor.exponent < 0) or factor.atom.op != .variable or !factor.atom.is_positive) continue;
+            if (!program.isPlainExponent(factor.exponent)) continue;
+            return .{
+                try algebra.distribute(sum, try algebra.monomial(1, factor.atom, -factor.exponent)),
+                try algebra.fromTerm(try algebra.monomial(1, factor.atom, factor.exponent)),
+            };
+        };
+        return null;
     }
 
     fn powerOf(base: f64, exponent: f64) f64 {
@@ -350,7 +369,12 @@ pub const Algebra = struct {
                     return try algebra.scale(try algebra.call(.log, base), factor.exponent);
                 }
             },
-            .abs => if (isPositive(argument)) return argument,
+            .abs => {
+                if (isPositive(argument)) return argument;
+                if (try algebra.clear(argument)) |parts| {
+                    return try algebra.multiply(try algebra.call(.abs, parts[0]), parts[1]);
+                }
+            },
             else => {},
         }
         const parity = operators.get(op, "parity");

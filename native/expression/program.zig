@@ -6,7 +6,7 @@ pub const Op = operators.Op;
 
 pub const Token = extern struct {
     op: Op,
-    /// The column of a `variable`.
+    /// The column of a `variable`. On a token that holds a number, anything but 0 pins that number.
     index: u32 = 0,
     value: f64 = 0,
 
@@ -20,6 +20,7 @@ pub const Token = extern struct {
 
     /// Whether fitting may move the value. A whole or half exponent is structure, and stays.
     pub fn isTunable(token: Token) bool {
+        if (token.index != 0) return false;
         return if (token.op == .power) !isPlainExponent(token.value) else operators.get(token.op, "holds_number");
     }
 };

@@ -1,7 +1,6 @@
 //! The hall of fame: the best formula of each cost, judged on all of the search's rows.
 const std = @import("std");
 const program = @import("../expression/program.zig");
-const rules = @import("rules.zig");
 
 pub const capacity = 160;
 
@@ -18,8 +17,8 @@ pub const HallOfFame = struct {
         return std.mem.min(f64, hall.losses[0..@min(cost + 1, capacity)]);
     }
 
-    pub fn offer(hall: *HallOfFame, tokens: []const program.Token, loss: f64) void {
-        const cost = @min(rules.cost(tokens), capacity - 1);
+    pub fn offer(hall: *HallOfFame, tokens: []const program.Token, loss: f64, full_cost: usize) void {
+        const cost = @min(full_cost, capacity - 1);
         if (!(loss < hall.record(cost))) return;
         hall.losses[cost] = loss;
         hall.formulas[cost].set(tokens);

@@ -7,19 +7,24 @@ const Matrix = matrices.Matrix;
 const Rows = @import("rows.zig").Rows;
 
 pub const Settings = islands.Settings;
+pub const max_rows = 1 << 24;
 
 pub const Table = extern struct {
     x: ?*const Matrix(f64),
     y: ?*const Matrix(f64),
     weights: ?*const Matrix(f64),
 
-    fn copy(table: Table, arena: std.mem.Allocator, most_rows: usize) matrices.Error!Rows {
+    pub fn copy(table: Table, arena: std.mem.Allocator, most_rows: usize) matrices.Error!Rows {
+        const rows = try table.unscaled(arena, most_rows);
+        rows.normalize();
+        return rows;
+    }
+
+    pub fn unscaled(table: Table, arena: std.mem.Allocator, most_rows: usize) matrices.Error!Rows {
         const x = try Matrix(f64).checked(table.x);
         if (x.rows == 0 or x.rows > most_rows or x.columns == 0) return error.InvalidArgument;
         const weights: ?Matrix(f64) = if (table.weights == null) null else try .shaped(table.weights, x.rows, 1);
-        const rows = try Rows.init(arena, x, try .shaped(table.y, x.rows, 1), weights);
-        rows.normalize();
-        return rows;
+        return Rows.init(arena, x, try .shaped(table.y, x.rows, 1), weights);
     }
 };
 
@@ -32,6 +37,7 @@ pub const Handle = struct {
         settings: Settings,
         table: Table,
         probe: Table,
+        outposts: Table,
         variables: ?*const Matrix(u32),
         known: program.List,
     ) matrices.Error!*Handle {
@@ -44,7 +50,9 @@ pub const Handle = struct {
         var arena = std.heap.ArenaAllocator.init(allocator);
         errdefer arena.deinit();
         const memory = arena.allocator();
-        const rows = try table.copy(memory, 1 << 24);
+        const rows = try table.copy(memory, max_rows);
+        const outpost_rows = try outposts.unscaled(memory, max_rows);
+        if (outpost_rows.dimension != rows.dimension) return error.InvalidArgument;
         const probe_rows = try probe.copy(memory, @import("closed_form/dictionary.zig").max_rows);
         const pool = try Matrix(u32).checked(variables);
         if (probe_rows.dimension != rows.dimension or pool.rows == 0 or pool.rows > 1 << 24 or pool.columns != 1) {
@@ -55,7 +63,7 @@ pub const Handle = struct {
         if (std.mem.max(u32, indices) >= rows.dimension) return error.InvalidArgument;
         try checkFormulas(known, rows.dimension);
         const island = try memory.create(islands.Island);
-        try island.init(memory, settings, rows, probe_rows, indices, known);
+        try island.init(memory, settings, rows, probe_rows, outpost_rows, indices, known);
         const handle = try memory.create(Handle);
         handle.* = .{ .arena = arena, .island = island };
         return handle;
@@ -72,7 +80,7 @@ pub const Handle = struct {
     }
 };
 
-fn checkFormulas(programs: program.List, columns: usize) matrices.Error!void {
+pub fn checkFormulas(programs: program.List, columns: usize) matrices.Error!void {
     _ = try programs.validate(columns);
     for (0..programs.count) |i| if (programs.get(i).len > program.Program.capacity) return error.InvalidProgram;
 }
@@ -93,13 +101,15 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
         .turns = 26,
         .max_size = 60,
         .library_size = 512,
+        .hazard_cost = 0,
+        .pole_cost = 0,
         .operators = @bitCast(everything),
         .techniques = @bitCast(@as(u32, @truncate(everything))),
     };
     var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };
     var ends = [_]usize{product.len};
     const known: program.List = .{ .tokens = &product, .ends = &ends, .count = 1, .capacity = product.len };
-    const handle = try Handle.create(allocator, settings, table, table, &.dense(&variables, 1), known);
+    const handle = try Handle.create(allocator, settings, table, table, table, &.dense(&variables, 1), known);
     defer handle.destroy();
     for (0..offspring / 100) |_| handle.island.advance(100);
     return handle.island.hall.record(30);

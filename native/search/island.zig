@@ -14,6 +14,7 @@ const rules = @import("rules.zig");
 const breeding = @import("breeding_context.zig");
 const refine = @import("genome/tree_search.zig").refine;
 const tidy = @import("tuning/tidy.zig").tidy;
+const hazards = @import("hazards.zig");
 const HallOfFame = @import("hall_of_fame.zig").HallOfFame;
 const Rows = @import("rows.zig").Rows;
 const Program = program.Program;
@@ -27,6 +28,9 @@ pub const Settings = extern struct {
     max_size: u32,
     /// The entries in each dictionary.
     library_size: u32,
+    /// What a hazard adds to a formula's cost in the hall of fame, and a pole in the population.
+    hazard_cost: u32,
+    pole_cost: u32,
     operators: rules.Operators,
     techniques: rules.Techniques,
 };
@@ -36,6 +40,7 @@ const Variation = enum { seed, cross, mutate, refine, edit, regrow, relax };
 pub const Island = struct {
     settings: Settings,
     rows: Rows,
+    lookout: hazards.Lookout,
     context: breeding.BreedingContext,
     sparse: sparse_fitting.SparseFitter,
     population: populations.Population,
@@ -53,6 +58,7 @@ pub const Island = struct {
         settings: Settings,
         rows: Rows,
         probe: Rows,
+        outposts: Rows,
         variables: []const u32,
         known: program.List,
     ) !void {
@@ -65,6 +71,7 @@ pub const Island = struct {
         };
         island.settings = settings;
         island.rows = rows;
+        island.lookout = .{ .outposts = outposts };
         island.offspring = 0;
         island.tried = @splat(0);
         island.hall.clear();
@@ -86,12 +93,19 @@ pub const Island = struct {
         for (&island.child.walks) |*walk| walk.randomize(context, settings.turns);
         var mean = [_]program.Token{.{ .op = .constant }};
         const loss = context.fitter.polish(&mean, rows, fitters.worst);
-        island.hall.offer(&mean, loss);
+        island.hall.offer(&mean, loss, rules.cost(&mean));
         for (0..known.count) |i| island.remember(known.get(i));
     }
 
     fn remember(island: *Island, tokens: []const program.Token) void {
-        if (island.isAllowed(tokens)) island.hall.offer(tokens, island.context.fitter.loss(tokens, island.rows));
+        if (!island.isAllowed(tokens)) return;
+        const fitter = &island.context.fitter;
+        const loss = fitter.loss(tokens, island.rows);
+        var cost = rules.cost(tokens) + hazards.restrictions(tokens);
+        if (!(loss < island.hall.record(cost))) return;
+        cost += fitter.touchiness(tokens, island.rows);
+        if (island.lookout.findsHazard(&fitter.tape, tokens, island.rows)) cost += island.settings.hazard_cost;
+        island.hall.offer(tokens, loss, cost);
     }
 
     /// Takes a formula as a candidate, for the hall and for the population.
@@ -234,12 +248,17 @@ pub const Island = struct {
         }
         try context.normalize(formula, .kept);
         if (!island.isAllowed(formula.tokens())) return;
-        const member: populations.Member = .{
+        var member: populations.Member = .{
             .loss = loss,
             .log_loss = @log(loss),
             .cost = rules.cost(formula.tokens()),
         };
-        const slot = island.population.vacancy(member) orelse return;
+        var slot = island.population.vacancy(member) orelse return;
+        const is_wary = island.settings.pole_cost > 0;
+        if (is_wary and island.lookout.findsPole(&context.fitter.tape, formula.tokens(), context.probe)) {
+            member.cost += island.settings.pole_cost;
+            slot = island.population.vacancy(member) orelse return;
+        }
         try island.child.encode(formula.tokens(), island.settings.turns, &context.random);
         if (island.child.count > 0) island.population.place(slot, member, &island.child);
     }
@@ -265,7 +284,7 @@ pub const Island = struct {
         if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens())))) return;
         const parsimony = 2 * rules.nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
         if (island.settings.techniques.tidying) loss = tidy(context, formula, island.rows, loss, parsimony);
-        for ([_]breeding.Arrangement{ .kept, .expanded, .factorized }) |arrangement| {
+        for ([_]breeding.Arrangement{ .kept, .expanded, .factorized, .cleared }) |arrangement| {
             context.normalize(formula, arrangement) catch return;
             island.remember(formula.tokens());
         }

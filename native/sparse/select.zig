@@ -11,6 +11,11 @@ pub const Strategy = enum(u32) { forward, backward, exhaustive, _ };
 
 /// A column is spanned by others once this share of its squared norm is all that is left.
 const spanned = 1e-24;
+/// A change in the score that is rounding error.
+const negligible = 1e-12;
+/// A revision costs as much as the whole forward selection, so these bound their number and their size.
+const max_revisions = 64;
+const max_revised = 16;
 /// Bounds the time of an exhaustive search.
 pub const max_subsets = 5_000_000;
 
@@ -19,12 +24,18 @@ pub const Problem = struct {
     target: Matrix(f64),
     /// A subset of size `k` scores `log(residual sum + floor) + penalties[k]`. Their number limits `k`.
     penalties: Matrix(f64),
+    /// What each column adds to the score, beyond that.
+    prices: Matrix(f64),
     floor: f64,
     /// How many leading columns are in every subset, at no price. They are not reported.
     fixed: usize,
 
     fn score(problem: Problem, size: usize, squares: f64) f64 {
         return @log(@max(squares, 0) + problem.floor) + problem.penalties.at(size, 0).*;
+    }
+
+    fn price(problem: Problem, column: usize) f64 {
+        return problem.prices.at(column, 0).*;
     }
 
     fn mostColumns(problem: Problem) usize {
@@ -86,7 +97,7 @@ pub fn select(
         @memset(original.get(k), @splat(0));
     }
     const subset = switch (strategy) {
-        .forward => try forward(arena, problem, original),
+        .forward => try stepwise(arena, problem, original),
         .backward => try backward(arena, problem, original),
         .exhaustive => try exhaustive(arena, problem, original),
         _ => return error.InvalidArgument,
@@ -148,35 +159,105 @@ const Factorization = struct {
     }
 };
 
-fn forward(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
-    const count = problem.columns.columns;
-    const work: Vectors = .{ .storage = try arena.dupe(V, original.storage), .length = original.length };
-    const direction = try arena.alloc(V, work.length);
-    const residual = work.get(count);
-    var subset: std.ArrayList(u32) = try .initCapacity(arena, problem.mostColumns());
-    var score = problem.score(0, squaredNorm(residual));
-    var size: usize = 0;
-    while (subset.items.len < problem.mostColumns()) {
-        var best: ?usize = null;
-        var best_gain: f64 = 0;
-        for (0..count) |j| {
-            const squares = squaredNorm(work.get(j));
-            const along = simd.dot(f64, work.get(j), residual);
-            // Among equals, as when one column is a multiple of another, the earlier and simpler wins.
-            if (squares > spanned and along * along / squares > best_gain * (1 + 1e-12)) {
-                best, best_gain = .{ j, along * along / squares };
-            }
-        }
-        @memcpy(direction, work.get(best orelse break));
-        const squares = squaredNorm(direction);
-        for (0..count + 1) |j| _ = reject(work.get(j), work.get(j), direction, squares);
-        const new_score = problem.score(subset.items.len + 1, squaredNorm(residual));
-        subset.appendAssumeCapacity(@intCast(best.?));
-        // The first column stays on trial: one with a large offset helps only beside a second.
-        if (new_score < score) score, size = .{ new_score, subset.items.len } else if (subset.items.len > 1) break;
+/// Adds columns while that lowers the score, and swaps or drops those that later ones have made poor choices.
+fn stepwise(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
+    const most = problem.mostColumns();
+    var path: Path = try .init(arena, problem, original);
+    var best: std.ArrayList(u32) = try .initCapacity(arena, most);
+    var best_score = path.score();
+    path.grow(&best, &best_score);
+    const others = try arena.alloc(u32, most);
+    var place: usize = 0;
+    for (0..max_revisions) |_| {
+        if (place >= best.items.len or best.items.len > max_revised) break;
+        const kept = others[0 .. best.items.len - 1];
+        @memcpy(kept[0..place], best.items[0..place]);
+        @memcpy(kept[place..], best.items[place + 1 ..]);
+        const before, const left_out = .{ best_score, best.items[place] };
+        path.restart(original, kept);
+        path.keepIfBetter(&best, &best_score);
+        // Or it would be the first to come back.
+        @memset(path.work.get(left_out), @splat(0));
+        path.grow(&best, &best_score);
+        place = if (best_score < before) 0 else place + 1;
     }
-    return subset.items[0..size];
+    return best.items;
 }
+
+/// A subset that grows, with the other columns and the target less their parts along it.
+const Path = struct {
+    problem: Problem,
+    work: Vectors,
+    direction: []V,
+    subset: std.ArrayList(u32),
+
+    fn init(arena: Allocator, problem: Problem, original: Vectors) !Path {
+        return .{
+            .problem = problem,
+            .work = .{ .storage = try arena.dupe(V, original.storage), .length = original.length },
+            .direction = try arena.alloc(V, original.length),
+            .subset = try .initCapacity(arena, problem.mostColumns()),
+        };
+    }
+
+    fn residual(path: Path) []V {
+        return path.work.get(path.problem.columns.columns);
+    }
+
+    fn score(path: Path) f64 {
+        var total = path.problem.score(path.subset.items.len, squaredNorm(path.residual()));
+        for (path.subset.items) |column| total += path.problem.price(column);
+        return total;
+    }
+
+    fn restart(path: *Path, original: Vectors, columns: []const u32) void {
+        @memcpy(path.work.storage, original.storage);
+        path.subset.clearRetainingCapacity();
+        for (columns) |column| if (squaredNorm(path.work.get(column)) > spanned) path.add(column);
+    }
+
+    fn add(path: *Path, column: u32) void {
+        @memcpy(path.direction, path.work.get(column));
+        const squares = squaredNorm(path.direction);
+        for (0..path.problem.columns.columns + 1) |j| {
+            _ = reject(path.work.get(j), path.work.get(j), path.direction, squares);
+        }
+        path.subset.appendAssumeCapacity(column);
+    }
+
+    fn keepIfBetter(path: Path, best: *std.ArrayList(u32), best_score: *f64) void {
+        if (!(path.score() < best_score.* - negligible)) return;
+        best_score.* = path.score();
+        best.clearRetainingCapacity();
+        best.appendSliceAssumeCapacity(path.subset.items);
+    }
+
+    fn grow(path: *Path, best: *std.ArrayList(u32), best_score: *f64) void {
+        while (path.subset.items.len < path.problem.mostColumns()) {
+            const before = path.score();
+            path.add(path.bestAddition() orelse return);
+            path.keepIfBetter(best, best_score);
+            // The first column stays on trial: one with a large offset helps only beside a second.
+            if (!(path.score() < before) and path.subset.items.len > 1) return;
+        }
+    }
+
+    fn bestAddition(path: Path) ?u32 {
+        const left = squaredNorm(path.residual());
+        var best: ?u32 = null;
+        var least = std.math.inf(f64);
+        for (0..path.problem.columns.columns) |j| {
+            const squares = squaredNorm(path.work.get(j));
+            const along = simd.dot(f64, path.work.get(j), path.residual());
+            // The difference cannot resolve less than this.
+            const remainder = @max(left - along * along / squares, 1e-14 * left) + path.problem.floor;
+            const total = @log(remainder) + path.problem.price(j);
+            // Among equals, as when one column is a multiple of another, the earlier and simpler wins.
+            if (squares > spanned and total < least - negligible) best, least = .{ @intCast(j), total };
+        }
+        return best;
+    }
+};
 
 /// Dropping a column raises the residual sum by the square of the target's part along that
 /// column's dual vector, and leaves the other duals less their parts along it.
@@ -198,15 +279,17 @@ fn backward(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
     var squares = fit.squares[fit.rank];
     while (active.items.len > 0) {
         var weakest: usize = 0;
-        var least = std.math.inf(f64);
+        var least: f64 = 0;
+        var least_loss = std.math.inf(f64);
         for (active.items, 0..) |j, place| {
             const along = simd.dot(f64, duals.get(j), duals.get(fit.rank));
             const rise = along * along / squaredNorm(duals.get(j));
-            if (rise <= least) weakest, least = .{ place, rise };
+            const loss = std.math.log1p(rise / (squares + problem.floor)) - problem.price(everything[j]);
+            if (loss <= least_loss) weakest, least, least_loss = .{ place, rise, loss };
         }
         const size = active.items.len;
-        if (size <= problem.mostColumns() and problem.score(size - 1, squares + least) > problem.score(size, squares)) {
-            break;
+        if (size <= problem.mostColumns()) {
+            if (problem.score(size - 1, squares) + least_loss > problem.score(size, squares)) break;
         }
         squares += least;
         const direction = duals.get(active.orderedRemove(weakest));
@@ -235,7 +318,7 @@ fn exhaustive(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
         .score = problem.score(0, squaredNorm(original.get(count))),
     };
     for (walk.levels) |*level| level.* = .{ .storage = try arena.dupe(V, original.storage), .length = original.length };
-    if (depth > 0) walk.descend(0, 0);
+    if (depth > 0) walk.descend(0, 0, 0);
     return walk.best.items;
 }
 
@@ -247,7 +330,7 @@ const Walk = struct {
     best: std.ArrayList(u32),
     score: f64,
 
-    fn descend(walk: *Walk, size: usize, first: usize) void {
+    fn descend(walk: *Walk, size: usize, first: usize, paid: f64) void {
         const count = walk.problem.columns.columns;
         const level, const next = walk.levels[size..][0..2].*;
         for (first..count) |j| {
@@ -256,15 +339,15 @@ const Walk = struct {
             if (!(squares > spanned)) continue;
             walk.path[size] = @intCast(j);
             _ = reject(next.get(count), level.get(count), direction, squares);
-            const score = walk.problem.score(size + 1, squaredNorm(next.get(count)));
-            if (score < walk.score - 1e-12) {
+            const score = walk.problem.score(size + 1, squaredNorm(next.get(count))) + paid + walk.problem.price(j);
+            if (score < walk.score - negligible) {
                 walk.score = score;
                 walk.best.clearRetainingCapacity();
                 walk.best.appendSliceAssumeCapacity(walk.path[0 .. size + 1]);
             }
             if (size + 1 == walk.path.len) continue;
             for (j + 1..count) |later| _ = reject(next.get(later), level.get(later), direction, squares);
-            walk.descend(size + 1, j + 1);
+            walk.descend(size + 1, j + 1, paid + walk.problem.price(j));
         }
     }
 };

@@ -1,10 +1,10 @@
 """The search for formulas: islands evolve candidates on a sample, and all rows then judge the finalists."""
 
-from .description import loss_floor, shortest_description
 from .finalists import Ranking, finish
 from .front import Front
 from .islands import evolve
 from .learner import SearchLearner
+from .referee import Referee, best_of
 from .settings import MAX_POPULATION, MAX_ROWS, SearchSettings
 
 __all__ = [
@@ -12,10 +12,10 @@ __all__ = [
     "MAX_ROWS",
     "Front",
     "Ranking",
+    "Referee",
     "SearchLearner",
     "SearchSettings",
+    "best_of",
     "evolve",
     "finish",
-    "loss_floor",
-    "shortest_description",
 ]

@@ -7,14 +7,17 @@ from dataclasses import replace
 from ...data import NoRowsError, Rows, Survey, Table
 from ...execution import concurrency
 from ..learner import REHEARSALS, REHEARSED_ROWS
-from .finalists import MOST_FINALISTS, seconds_per_row
-from .islands import Candidate
+from .finalists import MOST_FINALISTS, shortlist
+from .referee import Candidate
+from .refitting import seconds_per_row
 
 REHEARSAL_SHARE = 0.16
 """Of the time limit, for cross-fitting on few rows."""
 
 # What finishing takes for each row, with a margin: two passes over the finalists, one with derivatives.
 _FINISH_SECONDS = 1e-7 * MOST_FINALISTS
+# And for each row of the sample, to appraise and refit them there.
+_APPRAISAL_SECONDS = 6e-7 * MOST_FINALISTS
 # Data above 128 MB is first timed on a few tasks.
 _QUICKLY_READ_CELLS, _TRIAL_TASKS = 2**24, 2
 # A smaller reserve is not worth measuring.
@@ -27,19 +30,16 @@ _HANDOVER_SECONDS = 0.01
 _GROWTH_MARGIN = 1.3
 
 
-def plan_time(
-    table: Table, survey: Callable[[Table], Survey], deadline: float
-) -> tuple[Table, Survey, float]:
-    """The rows to finish on, the survey, and the time by which the search must end."""
+def plan_time(table: Table, survey: Callable[[Table], Survey], deadline: float) -> tuple[bool, Survey, float]:
+    """Whether to finish on the sample alone, the survey, and the time by which the search must end."""
     least = _LEAST_SEARCH_SHARE * (deadline - time.monotonic())
     overview, seconds = _survey_in_time(table, survey, deadline)
     needed = 2 * seconds + _FINISH_SECONDS * len(table)
-    if overview.count > len(overview.sample) and needed > (deadline - time.monotonic()) / 2:
-        table = Table.of_rows(table.schema, overview.sample.whole())
-        needed = _FINISH_SECONDS * len(table)
+    on_sample = overview.count <= len(overview.sample) or needed > (deadline - time.monotonic()) / 2
+    needed = _APPRAISAL_SECONDS * len(overview.sample) + (0 if on_sample else needed)
     if overview.count in REHEARSED_ROWS:
         needed += REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), REHEARSALS) + 0.005
-    return table, overview, max(deadline - needed - _HANDOVER_SECONDS, time.monotonic() + least)
+    return on_sample, overview, max(deadline - needed - _HANDOVER_SECONDS, time.monotonic() + least)
 
 
 def spare_seconds(table: Table, candidates: Sequence[Candidate], sample: Rows) -> float:
@@ -47,7 +47,9 @@ def spare_seconds(table: Table, candidates: Sequence[Candidate], sample: Rows) -
     reserved = _FINISH_SECONDS * len(table)
     if reserved < _NEGLIGIBLE_SECONDS:
         return 0.0
-    return reserved - _GROWTH_MARGIN * seconds_per_row(candidates, sample) * len(table)
+    return reserved - _GROWTH_MARGIN * seconds_per_row(
+        [c.program for c in shortlist(candidates)], sample
+    ) * len(table)
 
 
 def _survey_in_time(table: Table, survey: Callable[[Table], Survey], deadline: float) -> tuple[Survey, float]:

@@ -1,34 +1,28 @@
-"""Refits the finalists on all rows, snaps their numbers, and ranks them. It takes two passes."""
+"""From the search's candidates to the front that users see, and the choice among them."""
 
-import math
-import operator
-import time
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Rows, Table
+from ...data import Survey, Table
 from ...formula import size_of
 from ...native import Array, Program, Programs, Token
-from .description import loss_floor, shortest_description
-from .islands import Candidate
-from .snapping import snap
+from ...statistics.noise import Noise, NoiseFit
+from .referee import Candidate, Referee, best_of, loss_floor
+from .refitting import Refit, Weighing, refit
+from .settings import SearchSettings
+from .spelling import spelled
 
 MOST_FINALISTS = 24
+JUDGING_ROWS = 5120
+"""Finalists are appraised on so many rows of the sample, before all the rows refit them."""
 
-_BLOCK_ROWS = 4096
-_NEUTRAL = (Token("scale", value=1.0), Token("shift", value=0.0), Token("power", value=1.0))
-
-Units = tuple[float, float]
-"""Of y and of the weights, so that no square overflows."""
-
-
-class Finalist(NamedTuple):
-    program: Program
-    squared_error: float
-    """The weighted mean, in units of `scale` squared."""
-    cost: int
+# A formula longer than the chosen one stays on the front only with so many rows for each of its numbers.
+_ROWS_PER_CONSTANT = 4
+# What an offset or a factor costs, if it is there only to move a fit from the middle of skewed noise to its mean.
+_CORRECTION_NATS = 3.0
 
 
 class Ranking(NamedTuple):
@@ -36,129 +30,165 @@ class Ranking(NamedTuple):
     """Smallest first, each better than all before it."""
     losses: Array
     chosen: int
+    noise: Noise
+    is_exact: bool
 
 
-def finish(table: Table, candidates: Sequence[Candidate], sample: Rows, max_weight: float) -> Ranking:
-    """The best of each size among those that are finite on every row, and the shortest to describe."""
-    floor = loss_floor(sample.y) if np.ptp(sample.y) else 1e-30
-    magnitude = np.abs(sample.y).max() or 1.0
-    scale = magnitude * ((sample.y / magnitude).std() or 1.0)
-    mean = Candidate((Token("constant", value=float(np.median(sample.y))),), 1.0, 2)
-    varying = [
-        candidate for candidate in candidates if any(token.op == "variable" for token in candidate.program)
+class _Finalist(NamedTuple):
+    program: Program
+    complexity: float
+    is_eligible: bool
+
+
+def finish(
+    table: Table,
+    overview: Survey,
+    candidates: Sequence[Candidate],
+    searched: Referee,
+    settings: SearchSettings,
+    on_sample: bool,
+) -> Ranking:
+    """Refits on all the rows of `table` or, if `on_sample`, on the sample alone."""
+    referee, candidates, sample = searched, shortlist(candidates), overview.sample
+    on_sample = on_sample or overview.count <= max(min(len(sample), JUDGING_ROWS), len(searched.rows))
+    if min(len(sample), JUDGING_ROWS) > len(searched.rows):
+        referee = Referee.of(sample.head(JUDGING_ROWS), searched.loss)
+        candidates = [
+            referee.appraise(candidate.program, 2, candidate.shape_nats) for candidate in candidates
+        ]
+    candidates = [
+        referee.mean(),
+        *(
+            c
+            for c in candidates
+            if c.columns
+            and np.isfinite(c.nats)
+            and size_of(spelled(c.program, settings.operators)) <= settings.max_size
+        ),
     ]
-    finalists, rows = _refit(table, _shortlist([mean, *varying], len(table)), (scale, max_weight), floor)
-    front: list[Finalist] = []
-    for finalist in sorted(finalists, key=lambda f: (size_of(f.program), f.squared_error)):
-        if not front or max(finalist.squared_error, floor) < max(front[-1].squared_error, floor):
-            front.append(finalist)
-    errors = np.array([finalist.squared_error for finalist in front])
-    chosen = shortest_description(
-        np.maximum(errors, floor), np.array([finalist.cost for finalist in front]), rows
+    leader = best_of(candidates)
+    # Outliers are such only beside a law. Without one, the answer is the mean of all the rows.
+    judge = referee if leader.columns and not leader.is_exact else replace(referee, loss="squared_error")
+    fit = judge.noise_of(leader)
+    growth = 1.0 if on_sample else max(overview.count / len(referee.rows), 1.0)
+    finalists = _finalists(referee, candidates, leader, fit, growth, settings)
+
+    weights = referee.rows.weights if fit.noise.is_plain else fit.weights
+    unit, floor = _unit_and_floor(referee.rows.y, weights)
+    if on_sample:
+        table, weighing = (
+            Table.of_rows(table.schema, referee.rows.weighted(np.maximum(weights, 1e-300))),
+            Weighing(unit, weights.max()),
+        )
+    else:
+        least_size = float(np.min(fit.sizes * np.sqrt(referee.data.precisions)))
+        weighing = Weighing(
+            unit,
+            overview.max_weight,
+            leader.program,
+            fit.noise,
+            least_size,
+            sample.weight_rule(len(referee.rows)),
+        )
+    refits, rows = refit(
+        table, [finalist.program for finalist in finalists], weighing, fit.trust.sum(), floor
     )
-    variance = max(finalists[0].squared_error, floor)
-    return Ranking([finalist.program for finalist in front], errors / variance, chosen)
+
+    errors = np.maximum([each.squared_error for each in refits], floor)
+    nats = rows / 2 * np.log(errors) + [finalist.complexity for finalist in finalists]
+    is_eligible = np.array([finalist.is_eligible for finalist in finalists]) & np.isfinite(errors)
+    chosen = int(np.where(is_eligible | ~is_eligible.any(), nats, np.inf).argmin())
+    front = _front(refits, chosen, floor, referee)
+    losses = np.array([each.squared_error for each in front]) / errors[0]
+    is_exact = leader.is_exact and errors[chosen] <= 1e4 * floor
+    return Ranking([each.program for each in front], losses, front.index(refits[chosen]), fit.noise, is_exact)
 
 
-def seconds_per_row(candidates: Sequence[Candidate], sample: Rows) -> float:
-    """What the two passes of `finish` would compute for, timed on one block."""
-    programs = [candidate.program for candidate in _shortlist(candidates, len(sample.y))]
-    rows = sample.take(slice(_BLOCK_ROWS))
-    blocks = [rows]
-    variants = Programs.pack(2 * programs)
-    started = time.perf_counter()
-    _normal_equations(blocks, programs, (1.0, 1.0))
-    _squared_errors(blocks, variants, (1.0, 1.0))
-    return (time.perf_counter() - started) / len(rows.y)
-
-
-def _shortlist(candidates: Sequence[Candidate], rows: int) -> list[Candidate]:
-    """Drops those that gain the least on their neighbour, but never the likely choice."""
+def shortlist(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Drops those that gain the least on their neighbour, but never the best."""
     kept = list(candidates)
     while len(kept) > MOST_FINALISTS:
-        losses, costs = np.array([(c.loss, c.cost) for c in kept]).T
-        gains = np.append(np.inf, losses[:-1] / losses[1:])
-        gains[shortest_description(losses, costs, rows)] = np.inf
+        gains = -np.diff([candidate.misfit for candidate in kept], prepend=np.inf)
+        gains[kept.index(best_of(kept))] = np.inf
         del kept[int(gains.argmin())]
     return kept
 
 
-def _refit(
-    table: Table, candidates: Sequence[Candidate], units: Units, floor: float
-) -> tuple[list[Finalist], float]:
-    """The finalists, and the number of equally weighted rows that the data is worth."""
-    programs = [candidate.program for candidate in candidates]
-    options: dict[str, Any] = {"block_rows": _BLOCK_ROWS, "task_rows": 2**17 if len(table) > 2**17 else None}
-    sums = table.reduce("refit", _normal_equations, _add_each, programs, units, **options)
-    weight, squared_weight = sums[0]
-    rows = weight**2 / squared_weight
-    variants = [
-        variant
-        for program, gram in zip(programs, sums[1:], strict=True)
-        for variant in _improve(program, gram / weight, rows, floor)
-    ]
-    errors = table.reduce("rank", _squared_errors, operator.add, Programs.pack(variants), units, **options)
+def _finalists(
+    referee: Referee,
+    candidates: list[Candidate],
+    leader: Candidate,
+    fit: NoiseFit,
+    growth: float,
+    settings: SearchSettings,
+) -> list[_Finalist]:
+    """All are fitted under the leader's noise. `growth` times the rows may let a longer one win."""
+    to_beat = growth * leader.misfit + leader.complexity
     finalists = []
-    for index, (candidate, gram) in enumerate(zip(candidates, sums[1:], strict=True)):
-        tried = [*zip(variants[2 * index : 2 * index + 2], errors[2 * index : 2 * index + 2], strict=True)]
-        tried.append((candidate.program, gram[0, 0]))
-        finite = [(program, float(error / weight)) for program, error in tried if np.isfinite(error)]
-        if finite:
-            # The snapped form comes first, and may cost what chance alone would.
-            allowed = max(min(error for _, error in finite), floor) * (1 + (16 + 4 * len(gram)) / rows)
-            finalists.append(Finalist(*next(pair for pair in finite if pair[1] <= allowed), candidate.cost))
-    return finalists, rows
+    for candidate in candidates:
+        is_eligible = candidate is leader or (
+            growth > 1 and growth * candidate.misfit + candidate.complexity < to_beat
+        )
+        is_plausible = (
+            candidate.complexity < leader.complexity
+            or candidate.constants * _ROWS_PER_CONSTANT <= referee.data.count
+        )
+        if (
+            candidate is leader
+            or not candidate.columns
+            or (is_plausible and leader.is_hazardous >= candidate.is_hazardous)
+        ):
+            # Each number takes half a nat more for each factor of e in the rows.
+            finalists.append(
+                _Finalist(
+                    candidate.program,
+                    candidate.complexity + candidate.constants * np.log(growth) / 2,
+                    is_eligible,
+                )
+            )
+            if candidate is leader and not fit.noise.is_plain:
+                correction = Token("scale", value=1.0) if fit.noise.power else Token("shift")
+                if (
+                    leader.program[-1].op != correction.op
+                    and size_of(leader.program) + 2 <= settings.max_size
+                ):
+                    finalists.append(
+                        _Finalist(
+                            (*leader.program, correction), finalists[-1].complexity + _CORRECTION_NATS, True
+                        )
+                    )
+    starts = [spelled(finalist.program, settings.operators) for finalist in finalists]
+    tuned = referee.tuned(starts, fit.weights)[0] if not leader.is_exact else starts
+    before, after = (
+        Programs.pack(each).hazards(referee.rows.arrays, referee.outposts) for each in (starts, tuned)
+    )
+    return [
+        finalist._replace(program=start if has_turned else program)
+        for finalist, start, program, has_turned in zip(
+            finalists, starts, tuned, after & ~before, strict=True
+        )
+    ]
 
 
-def _normal_equations(blocks: Iterable[Rows], programs: Sequence[Program], units: Units) -> list[Array]:
-    """The sums of the weights and their squares; then each program's Gram matrix of [residual | Jacobian]."""
-    sums = [np.zeros(2)] + [np.zeros((1 + sum(token.is_tunable for token in p),) * 2) for p in programs]
-    packed = [Programs.pack([program]) for program in programs]
-    for block in blocks:
-        weights = block.weights / units[1]
-        sums[0] += weights.sum(), weights @ weights
-        x, factors = np.asfortranarray(block.x), np.sqrt(weights)[:, None] / units[0]
-        with np.errstate(all="ignore"):
-            for program, gram in zip(packed, sums[1:], strict=True):
-                columns = program.differentiate(x)
-                np.subtract(block.y, columns[:, 0], out=columns[:, 0])
-                columns *= factors
-                gram += columns.T @ columns
-    return sums
+def _unit_and_floor(y: Array, weights: Array) -> tuple[float, float]:
+    """The size of y under the weights, and the squared error in that unit that is only rounding."""
+    scaled = y * np.sqrt(weights / weights.mean())
+    magnitude = np.abs(scaled).max() or 1.0
+    return magnitude * ((scaled / magnitude).std() or 1.0), loss_floor(scaled) if np.ptp(scaled) else 1e-30
 
 
-def _add_each(a: list[Array], b: list[Array]) -> list[Array]:
-    with np.errstate(all="ignore"):
-        return list(map(operator.add, a, b))
-
-
-def _squared_errors(blocks: Iterable[Rows], programs: Programs, units: Units) -> Array:
-    total = np.zeros(len(programs))
-    for block in blocks:
-        with np.errstate(all="ignore"):
-            errors = programs.evaluate(block.x)
-            errors -= block.y[:, None]
-            errors /= units[0]
-            errors *= errors
-            total += block.weights / units[1] @ errors if block.is_weighted else errors.sum(axis=0)
-    return total
-
-
-def _improve(program: Program, gram: Array, rows: float, floor: float) -> tuple[Program, Program]:
-    """The program after one Gauss-Newton step: with its numbers snapped, and as they fall."""
-    if len(gram) == 1 or not np.isfinite(gram).all():
-        return program, program
-    norms = np.sqrt(np.diag(gram)[1:])
-    norms[norms == 0] = 1
-    inverse = np.linalg.inv(gram[1:, 1:] / norms / norms[:, None] + 1e-13 * np.eye(len(norms)))
-    gradient = gram[1:, 0] / norms
-    step = inverse @ gradient
-    values = np.array([token.value for token in program if token.is_tunable]) + step / norms
-    error = math.sqrt(max(gram[0, 0] - step @ gradient, 0) / rows + floor / 10)
-    return _with_values(program, snap(values, inverse, error / norms)), _with_values(program, values)
-
-
-def _with_values(program: Program, values: Array) -> Program:
-    numbers = iter(values.tolist())
-    tokens = (token._replace(value=next(numbers)) if token.is_tunable else token for token in program)
-    return tuple(token for token in tokens if token not in _NEUTRAL)
+def _front(refits: list[Refit], chosen: int, floor: float, referee: Referee) -> list[Refit]:
+    """The best of each size. A formula that fits better than the chosen one, yet is no longer, lost for a reason."""
+    choice, programs = refits[chosen], Programs.pack(each.program for each in refits)
+    hazards = programs.hazards(referee.rows.arrays, referee.outposts)
+    front: list[Refit] = []
+    for k in sorted(range(len(refits)), key=lambda k: (size_of(refits[k].program), refits[k].squared_error)):
+        error, growth = (
+            max(refits[k].squared_error, floor),
+            size_of(refits[k].program) - size_of(choice.program),
+        )
+        is_rival = growth == 0 or (growth < 0 and error <= max(choice.squared_error, floor))
+        is_better = error < (max(front[-1].squared_error, floor) if front else np.inf)
+        if k == chosen or (is_better and not is_rival and hazards[k] <= hazards[chosen]):
+            front.append(refits[k])
+    return front

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...formula import Formula, shape_of, terms_of
 from ...native import Array
 from ...statistics.calibration import Calibration
+from ...statistics.noise import Noise
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Front:
     calibrations: tuple[Calibration, ...]
     chosen: int
     candidates: int
+    noise: Noise | None
+    """Files of the first format have none."""
 
     @property
     def formula(self) -> Formula:

@@ -1,4 +1,4 @@
-"""The island model: rounds of independent Dask tasks, whose halls of fame merge in between."""
+"""The island model: rounds of independent Dask tasks, whose candidates merge in between."""
 
 import math
 import time
@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Rows
 from ...execution import concurrency, run_each
 from ...formula import Formula
 from ...formula.tree import FUNCTIONS
-from ...native import MAX_TUNED_TOKENS, Hall, Program, Programs
-from .description import loss_floor
+from ...native import MAX_TUNED_TOKENS, Program, Programs
 from .epoch import run_epoch
+from .proposals import propose
+from .referee import Candidate, Referee, best_of, front_of
 from .settings import EPOCH_GENERATIONS, SearchSettings
 
 # Short rounds first, so that an easy law ends the search early on every island.
@@ -23,15 +23,9 @@ _FIRST_ROUND_SECONDS, _ROUND_GROWTH, _LONGEST_ROUND_SECONDS = 0.15, 3, 3.0
 _SETUP_SECONDS = 0.01
 
 
-class Candidate(NamedTuple):
-    program: Program
-    loss: float
-    cost: int
-
-
 class Outcome(NamedTuple):
     candidates: list[Candidate]
-    """Each better than all before it, cheapest first."""
+    """Each better than all before it, simplest first."""
     offspring: int
 
 
@@ -50,7 +44,7 @@ def starting_point(formula: Formula, settings: SearchSettings) -> Program:
 
 
 def evolve(
-    rows: Rows,
+    referee: Referee,
     settings: SearchSettings,
     seed: int,
     initial: Sequence[Program] = (),
@@ -58,7 +52,7 @@ def evolve(
     earlier: Outcome | None = None,
 ) -> Outcome:
     """Runs for `settings.generations` or, given a `time.monotonic` deadline, until then."""
-    hall, offspring = (_hall(earlier.candidates), earlier.offspring) if earlier else (None, 0)
+    known, offspring = earlier or ([referee.mean()], 0)
     generations = 0
     overhead = 0.0
     islands = settings.islands if deadline is None else concurrency()
@@ -76,9 +70,13 @@ def evolve(
             )
             seconds = min(longest, deadline - started - overhead)
             live = partial(_live, generations=None, seconds=seconds)
-        calls = [partial(live, seed=(seed, round_number, island)) for island in range(islands)]
-        results = run_each("search", calls, rows, settings, hall, Programs.pack(initial))
-        hall = _merge([island_hall for island_hall, _ in results])
+        is_first = round_number == 0 and earlier is None
+        calls = [
+            partial(live, seed=(seed, round_number, k), proposes=k == 0, is_first=is_first)
+            for k in range(islands)
+        ]
+        results = run_each("search", calls, referee, settings, known, Programs.pack(initial))
+        known = front_of(candidate for front, _ in results for candidate in front)
         offspring += sum(count for _, count in results)
         if deadline is not None:
             overhead = max(time.monotonic() - started - seconds, 0)
@@ -87,52 +85,35 @@ def evolve(
             if deadline is None
             else time.monotonic() + overhead + _SETUP_SECONDS > deadline
         )
-        if is_spent or hall.losses[-1] <= loss_floor(rows.y):
+        if is_spent or best_of(known).is_exact:
             break
-    assert hall is not None
-    return Outcome(_candidates(hall), offspring)
+    return Outcome(known, offspring)
 
 
 def _live(
-    rows: Rows,
+    referee: Referee,
     settings: SearchSettings,
-    hall: Hall | None,
+    known: list[Candidate],
     initial: Programs,
     *,
     seed: tuple[int, ...],
     generations: int | None,
     seconds: float,
-) -> tuple[Hall, int]:
+    proposes: bool,
+    is_first: bool,
+) -> Outcome:
     """One epoch of `generations`, or as many epochs as fit in `seconds`."""
     deadline = time.monotonic() + seconds
     rng = np.random.default_rng(seed)
     offspring = 0
     while True:
         started = time.monotonic()
-        hall, count = run_epoch(
-            rows, settings, hall, initial, generations or EPOCH_GENERATIONS, deadline, rng
+        known, count = run_epoch(
+            referee, settings, known, initial, generations or EPOCH_GENERATIONS, deadline, rng
         )
-        offspring += count
-        if (
-            generations
-            or time.monotonic() + min(_SETUP_SECONDS, time.monotonic() - started) > deadline
-            or hall.losses[-1] <= loss_floor(rows.y)
-        ):
-            return hall, offspring
-
-
-def _candidates(hall: Hall) -> list[Candidate]:
-    return list(map(Candidate, hall.programs.unpack(), hall.losses.tolist(), hall.costs.tolist()))
-
-
-def _merge(halls: Sequence[Hall]) -> Hall:
-    front: list[Candidate] = []
-    for candidate in sorted((c for hall in halls for c in _candidates(hall)), key=lambda c: (c.cost, c.loss)):
-        if not front or candidate.loss < 0.999 * front[-1].loss:
-            front.append(candidate)
-    return _hall(front)
-
-
-def _hall(candidates: Sequence[Candidate]) -> Hall:
-    programs, losses, costs = zip(*candidates, strict=True)
-    return Hall(Programs.pack(programs), np.array(losses), np.array(costs))
+        if proposes and (is_first or time.monotonic() < deadline):
+            known = front_of([*known, *propose(referee, settings, known, is_first, rng)])
+        offspring, is_first = offspring + count, False
+        is_late = time.monotonic() + min(_SETUP_SECONDS, time.monotonic() - started) > deadline
+        if generations or is_late or best_of(known).is_exact:
+            return Outcome(known, offspring)

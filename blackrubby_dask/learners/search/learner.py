@@ -12,10 +12,10 @@ from ...native import Program, Programs
 from ...statistics.calibration import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from ..learner import REHEARSALS, Learned, Learner
 from .budget import REHEARSAL_SHARE, plan_time, spare_seconds
-from .description import loss_floor
 from .finalists import finish
 from .front import Front
 from .islands import evolve, starting_point
+from .referee import Referee, best_of
 from .settings import EPOCH_GENERATIONS, SearchSettings
 
 # Less time than this is not worth another round.
@@ -29,6 +29,7 @@ class SearchLearner(Learner[Front]):
     search_rows: int
     seed: int
     time_limit: float | None
+    loss: str
 
     def rehearsal(self) -> "SearchLearner":
         settings = replace(self.settings.shortened(EPOCH_GENERATIONS), islands=1)
@@ -43,19 +44,21 @@ class SearchLearner(Learner[Front]):
         names = table.schema.names
         seeds = [starting_point(parse(source, names), self.settings) for source in self.initial_formulas]
         look = partial(survey, sample_rows=self.search_rows + CALIBRATION_ROWS, seed=self.seed)
-        whole = table
+        on_sample = False
         if deadline is None:
             overview = look(table)
         else:
-            table, overview, deadline = plan_time(table, look, deadline)
-        sample, is_sampled = overview.sample.whole(), table is not whole
-        search = partial(evolve, overview.sample.head(self.search_rows), self.settings)
-        found = search(self.seed, seeds, deadline)
-        if deadline is not None and found.candidates[-1].loss > loss_floor(sample.y):
+            on_sample, overview, deadline = plan_time(table, look, deadline)
+        sample, referee = (
+            overview.sample.whole(),
+            Referee.of(overview.sample.head(self.search_rows), self.loss),
+        )
+        found = evolve(referee, self.settings, self.seed, seeds, deadline)
+        if deadline is not None and not on_sample and not best_of(found.candidates).is_exact:
             deadline += spare_seconds(table, found.candidates, sample)
             if deadline > time.monotonic() + _SHORTEST_ROUND_SECONDS:
-                found = search(self.seed + 1, seeds, deadline, found)
-        ranking = finish(table, found.candidates, sample, 1.0 if is_sampled else overview.max_weight)
+                found = evolve(referee, self.settings, self.seed + 1, seeds, deadline, found)
+        ranking = finish(table, overview, found.candidates, referee, self.settings, on_sample)
         # Rows that the search did not see, unless they are too few.
         rows = overview.sample.rows.take(
             slice(self.search_rows * (len(sample) >= 2 * self.search_rows), None)
@@ -64,7 +67,7 @@ class SearchLearner(Learner[Front]):
             _calibrate(program, rows, len(rows) / overview.count) for program in ranking.programs
         )
         formulas = tuple(Formula(program, names) for program in ranking.programs)
-        front = Front(formulas, ranking.losses, calibrations, ranking.chosen, found.offspring)
+        front = Front(formulas, ranking.losses, calibrations, ranking.chosen, found.offspring, ranking.noise)
         return Learned(front, calibrations[ranking.chosen], overview)
 
 

@@ -1,5 +1,6 @@
 """The basis functions that sparse models choose from."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from ...formula.infix import quote
 from ...native import Program, Programs, Token
 
 MAX_TERMS = 250_000
+# About so many powers or functions could stand in the place of each.
+_CHOICES_PER_STEP = 3
 
 UNARY = {
     **{name: Token(name) for name in ("sin", "cos", "exp", "log")},
@@ -22,6 +25,13 @@ class Basis(NamedTuple):
     name: str
     program: Program
     complexity: int
+
+    def log_rivals(self, inputs: int) -> float:
+        """The log of how many functions of so many inputs are as simple."""
+        variables = sum(token.op == "variable" for token in self.program)
+        steps = len(self.program) - variables - sum(token.op == "mul" for token in self.program)
+        choices = variables * math.log(inputs) - math.lgamma(variables + 1)
+        return max(choices, 0) + steps * math.log(_CHOICES_PER_STEP) if variables else 0.0
 
     @property
     def is_polynomial(self) -> bool:

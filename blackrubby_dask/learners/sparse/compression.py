@@ -32,6 +32,7 @@ class Compressed(NamedTuple):
     """Squared norms are weighted means over the rows, so the constant's column has norm 1."""
 
     library: Sequence[Basis]
+    log_rivals: Array
     columns: Array
     target: Array
     rows: float
@@ -61,6 +62,7 @@ class _Whitening(NamedTuple):
 @dataclass(frozen=True)
 class Statistics:
     library: Sequence[Basis]
+    log_rivals: Array
     backward: Array
     grams: Array
     weights: Array
@@ -75,7 +77,11 @@ class Statistics:
         gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-14 * len(gram)) + 1e-300
         factor = np.linalg.cholesky(gram).T @ self.backward
         return Compressed(
-            self.library, np.asfortranarray(factor[:, :-1]), factor[:, -1].copy(), weight**2 / squared_weight
+            self.library,
+            self.log_rivals,
+            np.asfortranarray(factor[:, :-1]),
+            factor[:, -1].copy(),
+            weight**2 / squared_weight,
         )
 
 
@@ -160,7 +166,9 @@ def _statistics(
         )
         grams, weights, _ = accumulate(whitening)
     kept = np.flatnonzero(np.isfinite(peaks))
-    return Statistics([library[k] for k in kept.tolist()], whitening.backward[:, [*kept, -1]], grams, weights)
+    finite = [library[k] for k in kept.tolist()]
+    log_rivals = np.array([basis.log_rivals(sample.x.shape[1]) for basis in finite])
+    return Statistics(finite, log_rivals, whitening.backward[:, [*kept, -1]], grams, weights)
 
 
 def of_table(

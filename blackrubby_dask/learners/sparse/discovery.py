@@ -37,9 +37,8 @@ def discover(names: tuple[str, ...], rows: Rows, stages: int, seed: int, is_robu
             break
         # The first target keeps its offset, so that products and powers can be recognised.
         part = Rows(rows.x, residual if len(library) > 1 else rows.y, weights).take(slice(_SEARCH_ROWS))
-        candidates, _ = search.evolve(part, _SEARCH, seed + stage)
-        losses, costs = np.array([(c.loss, c.cost) for c in candidates]).T
-        best = candidates[search.shortest_description(losses, costs, len(part.y))]
+        referee = search.Referee.of(part, "auto")
+        best = search.best_of(search.evolve(referee, _SEARCH, seed + stage).candidates)
         found = [
             Basis(_term_name(program, names), program, size_of(program))
             for program, _ in terms_of(best.program)

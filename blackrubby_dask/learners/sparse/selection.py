@@ -21,6 +21,8 @@ _NATIVE = {
     "exhaustive": "exhaustive",
     "rubby": "forward",
 }
+# In twice nats. It keeps the best of any number of useless functions out nineteen times in twenty.
+_MARGIN = 3.0
 
 
 def penalty(criterion: str, size: int, rows: float) -> float:
@@ -32,8 +34,18 @@ def penalty(criterion: str, size: int, rows: float) -> float:
 
 
 @lru_cache(maxsize=8)
-def _penalties(criterion: str, most: int, rows: float) -> Array:
-    return np.array([penalty(criterion, size, rows) for size in range(most + 1)]) / rows
+def _penalties(criterion: str, most: int, rows: float, fixed: int) -> Array:
+    """For each size, what it adds to the log of the residual sum."""
+    sizes = np.arange(most + 1)
+    penalties = np.array([penalty(criterion, size, rows) for size in sizes]) / rows
+    return penalties * rows / np.maximum(rows - fixed - sizes, 1) if criterion == "bic" else penalties
+
+
+def _prices(log_rivals: Array, criterion: str, rows: float) -> Array:
+    """The best of m useless functions gains about 2 log m. Where that passes BIC's log n, it pays the rest."""
+    if criterion != "bic":
+        return np.zeros(len(log_rivals))
+    return np.maximum(2 * log_rivals + _MARGIN - math.log(max(rows, 2)), 0) / rows
 
 
 class Choice(NamedTuple):
@@ -64,25 +76,19 @@ class Selector:
         columns = data.columns if fixed is None else np.concatenate([fixed, data.columns], axis=1)
         # A model with as many terms as rows would fit anything.
         room = max(round(data.rows) - count - 1, int(count == 0))
-        penalties = _penalties(self.criterion, min(self.most, len(data.library), room), data.rows)
+        penalties = _penalties(self.criterion, min(self.most, len(data.library), room), data.rows, count)
+        prices = np.append(np.zeros(count), _prices(data.log_rivals, self.criterion, data.rows))
         if self.strategy == "lasso_path":
-            indices, coefficients = _along_lasso_path(columns, target, penalties, data.floor, count)
+            indices, coefficients = _along_lasso_path(columns, target, penalties, prices, data.floor, count)
         else:
             indices, coefficients = native.select(
-                columns, target, penalties, data.floor, count, _NATIVE[self.strategy]
+                columns, target, penalties, prices, data.floor, count, _NATIVE[self.strategy]
             )
-        if count and len(indices) > 1 and _NATIVE.get(self.strategy) == "forward":
-            # A later choice can make an earlier one needless.
-            support = np.concatenate([np.arange(count), indices])
-            kept, coefficients = native.select(
-                columns[:, support], target, penalties, data.floor, count, "backward"
-            )
-            indices = support[kept]
         return Choice(indices - count, coefficients)
 
 
 def _along_lasso_path(
-    columns: Array, target: Array, penalties: Array, floor: float, fixed: int
+    columns: Array, target: Array, penalties: Array, prices: Array, floor: float, fixed: int
 ) -> tuple[Array, Array]:
     """The best of the supports that the lasso visits, each refitted without shrinkage and pruned."""
     from sklearn.linear_model import lars_path
@@ -100,10 +106,16 @@ def _along_lasso_path(
 
     def refit(step: Array) -> tuple[float, Array, Array]:
         support = np.flatnonzero(np.append(np.ones(free), step))
-        kept, coefficients = native.select(columns[:, support], target, penalties, floor, fixed, "backward")
+        kept, coefficients = native.select(
+            columns[:, support], target, penalties, prices[support], floor, fixed, "backward"
+        )
         residual = target - columns[:, support[kept]] @ coefficients
         if fixed:
             residual -= known @ (known.T @ residual)
-        return math.log(residual @ residual + floor) + penalties[len(kept)], support[kept], coefficients
+        return (
+            math.log(residual @ residual + floor) + penalties[len(kept)] + prices[support[kept]].sum(),
+            support[kept],
+            coefficients,
+        )
 
     return min(map(refit, path.T), key=lambda result: result[0])[1:]

@@ -9,6 +9,11 @@ const Rows = @import("../rows.zig").Rows;
 const Token = program.Token;
 const Batch = tapes.Batch;
 
+const nats_per_cost = @import("../rules.zig").nats_per_cost;
+
+/// How many of y's deviations doubling a number moves an ordinary formula by, at most.
+const usual_effect = 3;
+
 pub const worst = std.math.inf(f64);
 
 /// The places in a program of some of its numbers.
@@ -88,6 +93,19 @@ pub const Fitter = struct {
 
     pub fn loss(fitter: *Fitter, tokens: []const Token, rows: Rows) f64 {
         return fitter.linearize(tokens, rows, &.{});
+    }
+
+    /// The cost of the digits that a formula's numbers need beyond the usual few, as they do where terms cancel,
+    /// a wave is fast, or a pole is near a row.
+    pub fn touchiness(fitter: *Fitter, tokens: []const Token, rows: Rows) usize {
+        const places = Places.tunable(tokens);
+        if (fitter.linearize(tokens, rows, places.all()) == worst) return 0;
+        var nats: f64 = 0;
+        for (places.all(), 0..) |place, k| {
+            const effect = @abs(tokens[place].value) * @sqrt(fitter.gram[k][k]);
+            if (effect > usual_effect) nats += @log(@min(effect, 1e30) / usual_effect);
+        }
+        return @intFromFloat(nats / nats_per_cost);
     }
 
     /// Solves for the linear numbers alone, and returns the loss that they should give.
