@@ -86,8 +86,8 @@ br_status br_library_grams(
  * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
 br_status br_select(
-    br_matrix *columns, br_matrix *target, br_matrix *penalties, br_matrix *prices, double floor, size_t fixed, br_strategy strategy,
-    br_matrix *chosen, br_matrix *coefficients, size_t *count);
+    br_matrix *columns, br_matrix *target, br_matrix *penalties, br_matrix *prices, double floor, size_t fixed,
+    size_t plain, br_strategy strategy, br_matrix *chosen, br_matrix *coefficients, size_t *count);
 
 /* Fits the programs' tunable numbers in place, and writes their squared errors over y's variance. */
 br_status br_tune(br_programs *programs, br_table *table, br_matrix *losses);

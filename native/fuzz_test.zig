@@ -135,6 +135,7 @@ const Fuzzer = struct {
                 f.matrix(f64, count / 2, 1),
                 f.number(),
                 random.below(3),
+                random.below(5),
                 @fromBackingInt(@intCast(random.below(4))),
                 f.matrix(u32, sizes, 1),
                 f.matrix(f64, sizes, 1),

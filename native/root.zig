@@ -260,6 +260,7 @@ fn select(
     prices: ?*const Doubles,
     floor: f64,
     fixed: usize,
+    plain: usize,
     strategy: sparse.Strategy,
     chosen: ?*const Matrix(u32),
     coefficients: ?*const Doubles,
@@ -275,6 +276,7 @@ fn select(
         .prices = try .shaped(prices, matrix.columns, 1),
         .floor = floor,
         .fixed = fixed,
+        .plain = plain,
     };
     (try given(count)).* = try sparse.select(
         arena,
@@ -292,12 +294,14 @@ pub export fn br_select(
     prices: ?*const Doubles,
     floor: f64,
     fixed: usize,
+    plain: usize,
     strategy: sparse.Strategy,
     chosen: ?*const Matrix(u32),
     coefficients: ?*const Doubles,
     count: ?*usize,
 ) Status {
-    return run(select, .{ columns, target, penalties, prices, floor, fixed, strategy, chosen, coefficients, count });
+    const problem = .{ columns, target, penalties, prices, floor, fixed, plain };
+    return run(select, problem ++ .{ strategy, chosen, coefficients, count });
 }
 
 fn tune(arena: Allocator, programs: ?*const program.List, table: ?*const handles.Table, losses: ?*const Doubles) !void {

@@ -12,6 +12,7 @@ from ..native import Array
 from ..statistics import scores
 from ..statistics.calibration import calibrate
 from ..statistics.draws import Draws
+from ..statistics.noise import Noise
 from . import ridge, search
 from .learner import Learned, Learner, Reweightings
 from .ridge import influence
@@ -53,9 +54,12 @@ class _Found(NamedTuple):
     champion: Formula | None
     offer: ridge.Offer
     seconds: float
+    noise: Noise = Noise(1.0)
 
 
 class _Stages(NamedTuple):
+    table: Table
+    """With its strays tamed. The survey is of the rows as they were given."""
     survey: Survey
     found: _Found
     bandwidth: float
@@ -72,7 +76,8 @@ class FusionLearner(Learner[FusedModel]):
 
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
-        overview, found, bandwidth, solution = self._run_stages(table)
+        _, overview, found, bandwidth, solution = self._run_stages(table)
+        scored = overview.sample.rows.take(solution.places)
         model, x = solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
         alpha = self.ridge_settings.alpha or solution.alpha * overview.max_weight
         return Learned(
@@ -85,7 +90,7 @@ class FusionLearner(Learner[FusedModel]):
                 model.symbolic_share(x),
                 model.importances(x),
             ),
-            calibrate(solution.scored.x, solution.scored.y, solution.residuals),
+            calibrate(scored.x, scored.y, solution.residuals + (scored.y - solution.scored.y)),
             replace(overview, omitted=overview.omitted + omitted),
         )
 
@@ -98,7 +103,7 @@ class FusionLearner(Learner[FusedModel]):
         """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
         table, _ = self._capped(table)
         stages = self._run_stages(table)
-        ensemble, units = influence.resample(table, stages.survey, stages.solution, draws)
+        ensemble, units = influence.resample(stages.table, stages.survey, stages.solution, draws)
         return Reweightings(ensemble, ensemble.coefficients(table.schema.names), units)
 
     def _capped(self, table: Table) -> tuple[Table, int]:
@@ -116,10 +121,17 @@ class FusionLearner(Learner[FusedModel]):
             table, max(ridge.sample_rows(len(table.schema.names), settings), search_rows), settings.seed
         )
         found = self._find_formulas(table, overview)
-        problem = ridge.pose(overview, found.offer, settings)
+        tamed = overview
+        # On more rows than the search has seen, strays average out.
+        if found.champion and found.noise.outlier_share and overview.count <= search_rows:
+            rows = table.collect()
+            y = search.tamed_targets(rows, found.champion.evaluate(rows.x), found.noise)
+            table = Table.of_rows(table.schema, replace(rows, y=y))
+            tamed = survey(table, len(overview.sample), settings.seed)
+        problem = ridge.pose(tamed, found.offer, settings)
         with ridge.memory_bounded(settings.pairs, len(table.schema.names)):
             choice, bandwidth = ridge.choose_kernel(problem)
-            return _Stages(overview, found, bandwidth, ridge.solve(problem, table, choice))
+            return _Stages(table, overview, found, bandwidth, ridge.solve(problem, table, choice))
 
     def _find_formulas(self, table: Table, overview: Survey) -> _Found:
         sample, started = overview.sample.whole(), time.monotonic()
@@ -133,7 +145,7 @@ class FusionLearner(Learner[FusedModel]):
         )
         champion = Formula(ranking.programs[ranking.chosen], table.schema.names)
         offer = _offer(champion, ranking, sample, len(referee.rows), self.ridge_settings.most_formulas)
-        return _Found(champion, offer, time.monotonic() - started)
+        return _Found(champion, offer, time.monotonic() - started, ranking.noise)
 
 
 def _offer(

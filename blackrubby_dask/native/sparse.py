@@ -33,11 +33,18 @@ def library_grams(
 
 
 def select(
-    columns: Array, target: Array, penalties: Array, prices: Array, floor: float, fixed: int, strategy: str
+    columns: Array,
+    target: Array,
+    penalties: Array,
+    prices: Array,
+    floor: float,
+    fixed: int,
+    strategy: str,
+    plain: int = 0,
 ) -> tuple[Array, Array]:
-    """The chosen columns and their coefficients."""
+    """The chosen columns and their coefficients. Forward selection also tries the `plain` ones first."""
     chosen, coefficients = np.empty(len(penalties) - 1, np.uint32), np.empty(len(penalties) - 1)
     count = ffi.new("size_t *")
     inputs = readable(columns), readable(target), readable(penalties), readable(prices)
-    call(lib.br_select, *inputs, floor, fixed, _STRATEGIES[strategy], chosen, coefficients, count)
+    call(lib.br_select, *inputs, floor, fixed, plain, _STRATEGIES[strategy], chosen, coefficients, count)
     return chosen[: count[0]].astype(np.intp), coefficients[: count[0]]

@@ -1,4 +1,4 @@
-"""What a target's values say about themselves, before any model: their resolution, and each row's evidence."""
+"""What a target's values say before any model: their resolution, and each row's evidence."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -54,7 +54,7 @@ class Measurements:
 
 
 def _evidence(y: Array, weights: Array) -> Array:
-    """Weights such as 1/y² differ by powers of ten among rows that all count, so the weight alone cannot tell."""
+    """The weight alone cannot tell: weights such as 1/y² differ by powers of ten, yet all rows count."""
     squares = (y - np.average(y, weights=weights)) ** 2
     variance = np.average(squares, weights=weights) or 1.0
     typical = np.average(weights, weights=weights)

@@ -11,7 +11,7 @@ from .measurements import Measurements
 
 LOSSES = ("auto", "squared_error", "relative", "robust")
 
-# What it costs to say that the noise varies, that it levels off, that its tails are heavy, and that there are outliers.
+# The cost of saying that noise varies, that it levels off, that it is not Gaussian, and that it has outliers.
 _VARYING_NATS, _CUSHION_NATS, _TAIL_NATS, _OUTLIER_NATS = 2.0, 1.5, 3.0, 2.0
 # Student's t with these degrees of freedom has heavy tails, and yet a variance.
 _FREEDOM = 4
@@ -20,6 +20,8 @@ _GAUSSIAN_NATS, _STUDENT_NATS = math.log(2 * math.pi) / 2, math.log(8 / 3)
 _USUAL_OUTLIERS, _MOST_OUTLIERS = 0.03, 0.15
 _NORMAL_DEVIATIONS_PER_MEDIAN = 1.4826
 _ITERATIONS = 4
+# Outliers are the tail of skewed noise if they are mostly within so many cutoffs, and clearly on one side.
+_TAIL_CUTOFFS, _CLEAR_DEVIATIONS = 3, 2
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Noise:
     ----------
     scale, offset, power : float
         A `power` of 0 is constant noise, 1 is proportional, and 0.5 is as for counts.
-    tails : {"gaussian", "heavy"}
-        Heavy ones are Student's t with 4 degrees of freedom.
+    tails : {"gaussian", "heavy", "skewed"}
+        Heavy ones are Student's t with 4 degrees of freedom. Skewed ones are long on one side.
     outlier_share : float
         The share of rows that this noise cannot explain. The fit leaves them out.
     cutoff : float
@@ -61,7 +63,8 @@ class Noise:
             1: f"proportional, {100 * self.scale:.3g}% of ({self.offset:.2g} + |prediction|)",
         }[self.power]
         outliers = f", {self.outlier_share:.1%} outliers" if self.outlier_share else ""
-        return f"{size}; {'Gaussian' if self.tails == 'gaussian' else 'heavy-tailed'}{outliers}"
+        tails = {"gaussian": "Gaussian", "heavy": "heavy-tailed"}.get(self.tails, self.tails)
+        return f"{size}; {tails}{outliers}"
 
 
 class NoiseFit(NamedTuple):
@@ -72,11 +75,20 @@ class NoiseFit(NamedTuple):
     """For each row, with its weight and rounding."""
     trust: Array
     """For each row, its evidence; 0 for an outlier."""
+    has_tail: bool = False
+    """Whether the outliers only continue the noise, on one side."""
 
     @property
     def weights(self) -> Array:
         """For least squares, which then estimates the mean, however skewed the noise is."""
         return self.trust * (self.sizes.min() / self.sizes) ** 2
+
+    def for_the_mean(self, data: Measurements) -> "NoiseFit":
+        """A tail hides a law, so the search leaves it out. The mean needs it back."""
+        if not self.has_tail:
+            return self
+        noise = replace(self.noise, tails="skewed", outlier_share=0.0, cutoff=math.inf)
+        return self._replace(noise=noise, trust=data.evidence)
 
 
 class _Shapes(NamedTuple):
@@ -95,10 +107,12 @@ def fit_noise(data: Measurements, prediction: Array, floors: Array, constants: i
         gaussian = _gaussian(data, residuals, shapes, constants)
         if loss in ("squared_error", "relative"):
             return gaussian
-        heavy = _heavy(data, residuals, shapes, constants)
-    return (
-        heavy if heavy.nats < gaussian.nats + (loss == "robust") * (_TAIL_NATS + _OUTLIER_NATS) else gaussian
-    )
+        heavy = _heavy(data, data.y - prediction, shapes, constants)
+        if loss == "robust":
+            return heavy if heavy.nats < gaussian.nats + _TAIL_NATS + _OUTLIER_NATS else gaussian
+        return min(
+            [gaussian, heavy, *_lognormal(data, prediction, floors, constants)], key=lambda fit: fit.nats
+        )
 
 
 def _shapes(data: Measurements, prediction: Array, floors: Array, loss: str) -> _Shapes:
@@ -130,9 +144,23 @@ def _gaussian(data: Measurements, residuals: Array, shapes: _Shapes, constants: 
     return NoiseFit(noise, nats[best] + _GAUSSIAN_NATS * data.count, sizes[best], data.evidence)
 
 
-def _heavy(data: Measurements, residuals: Array, shapes: _Shapes, constants: int) -> NoiseFit:
+def _lognormal(data: Measurements, prediction: Array, floors: Array, constants: int) -> list[NoiseFit]:
+    """Each value is the prediction times a factor of mean 1. None, unless all the factors are positive."""
+    logs = np.log(data.y / prediction)
+    if not np.isfinite(logs).all() or data.piled_floor or np.ptp(data.precisions) > 0:
+        return []
+    mean_square = logs**2 @ data.evidence / max(data.count - constants, 0.5)
+    variance, magnitudes = 2 * mean_square / (1 + np.sqrt(1 + mean_square)), np.abs(data.y)
+    spreads = np.maximum(np.sqrt(variance), floors / magnitudes)
+    nats = (np.log(spreads * magnitudes) + ((logs + variance / 2) / spreads) ** 2 / 2) @ data.evidence
+    noise = Noise(float(np.sqrt(np.expm1(min(variance, 100)))), 0.0, 1, "skewed")
+    nats += _GAUSSIAN_NATS * data.count + _VARYING_NATS + _CUSHION_NATS
+    return [NoiseFit(noise, nats, np.maximum(noise.size(prediction), floors), data.evidence)]
+
+
+def _heavy(data: Measurements, errors: Array, shapes: _Shapes, constants: int) -> NoiseFit:
     """A Gaussian or a Student core, mixed with outliers. The shape is chosen first, at the median's scale."""
-    floors = np.maximum(shapes.floors, data.piled_floor)
+    residuals, floors = np.abs(errors), np.maximum(shapes.floors, data.piled_floor)
     ratios = (residuals / shapes.sizes)[:, data.evidence >= min(0.5, data.evidence.max())]
     # Fitting can bring as many residuals to zero as there are constants.
     middle = min((ratios.shape[1] + constants) // 2, ratios.shape[1] - 1)
@@ -184,7 +212,12 @@ def _heavy(data: Measurements, residuals: Array, shapes: _Shapes, constants: int
         outlier_share=float(1 - trust.sum() / data.count),
         cutoff=cutoff,
     )
-    return NoiseFit(noise, float(nats[k]), sizes[k], trust)
+    strays = (errors / sizes[k])[trust == 0]
+    has_tail = bool(
+        abs(np.sign(strays).sum()) > _CLEAR_DEVIATIONS * len(strays) ** 0.5
+        and np.median(np.abs(strays)) < _TAIL_CUTOFFS * cutoff
+    )
+    return NoiseFit(noise, float(nats[k]), sizes[k], trust, has_tail)
 
 
 def _student_nats(squares: Array) -> Array:

@@ -29,6 +29,8 @@ pub const Problem = struct {
     floor: f64,
     /// How many leading columns are in every subset, at no price. They are not reported.
     fixed: usize,
+    /// How many columns after those are the plainest, such as the inputs themselves.
+    plain: usize,
 
     fn score(problem: Problem, size: usize, squares: f64) f64 {
         return @log(@max(squares, 0) + problem.floor) + problem.penalties.at(size, 0).*;
@@ -165,7 +167,15 @@ fn stepwise(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
     var path: Path = try .init(arena, problem, original);
     var best: std.ArrayList(u32) = try .initCapacity(arena, most);
     var best_score = path.score();
-    path.grow(&best, &best_score);
+    const count = problem.columns.columns;
+    // A lookalike such as sqrt(x) often fits a little better at first, and then only more of its kind can mend it.
+    if (problem.plain > 0) {
+        path.grow(&best, &best_score, @min(problem.fixed +| problem.plain, count));
+        path.restart(original, best.items);
+        path.grow(&best, &best_score, count);
+        path.restart(original, &.{});
+    }
+    path.grow(&best, &best_score, count);
     const others = try arena.alloc(u32, most);
     var place: usize = 0;
     for (0..max_revisions) |_| {
@@ -178,7 +188,7 @@ fn stepwise(arena: Allocator, problem: Problem, original: Vectors) ![]u32 {
         path.keepIfBetter(&best, &best_score);
         // Or it would be the first to come back.
         @memset(path.work.get(left_out), @splat(0));
-        path.grow(&best, &best_score);
+        path.grow(&best, &best_score, count);
         place = if (best_score < before) 0 else place + 1;
     }
     return best.items;
@@ -232,21 +242,21 @@ const Path = struct {
         best.appendSliceAssumeCapacity(path.subset.items);
     }
 
-    fn grow(path: *Path, best: *std.ArrayList(u32), best_score: *f64) void {
+    fn grow(path: *Path, best: *std.ArrayList(u32), best_score: *f64, among: usize) void {
         while (path.subset.items.len < path.problem.mostColumns()) {
             const before = path.score();
-            path.add(path.bestAddition() orelse return);
+            path.add(path.bestAddition(among) orelse return);
             path.keepIfBetter(best, best_score);
             // The first column stays on trial: one with a large offset helps only beside a second.
             if (!(path.score() < before) and path.subset.items.len > 1) return;
         }
     }
 
-    fn bestAddition(path: Path) ?u32 {
+    fn bestAddition(path: Path, among: usize) ?u32 {
         const left = squaredNorm(path.residual());
         var best: ?u32 = null;
         var least = std.math.inf(f64);
-        for (0..path.problem.columns.columns) |j| {
+        for (0..among) |j| {
             const squares = squaredNorm(path.work.get(j));
             const along = simd.dot(f64, path.work.get(j), path.residual());
             // The difference cannot resolve less than this.

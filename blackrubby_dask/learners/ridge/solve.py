@@ -31,6 +31,8 @@ class Solution:
     alpha: float
     """For weights whose largest is 1."""
     scored: Rows
+    places: Array
+    """Of `scored`, in the sample."""
     residuals: Array
     """The leave-one-out residuals of `scored`."""
     offered: Design
@@ -60,7 +62,9 @@ def solve(problem: Problem, table: Table, choice: Choice) -> Solution:
         trial = judge.settle(alpha, _LEARNED_WALK if design.fourier.is_learned else _PLAIN_WALK)
     kept, columns = design.keeping(trial.chosen)
     residuals = trial.residuals / np.sqrt(rows.weights) * design.target.spreads[0]
-    return Solution(RidgeModel(kept, trial.weights), trial.alpha, rows, residuals, design, triangle, columns)
+    return Solution(
+        RidgeModel(kept, trial.weights), trial.alpha, rows, scored, residuals, design, triangle, columns
+    )
 
 
 def _scored_rows(problem: Problem, choice: Choice) -> Array:

@@ -6,6 +6,7 @@ from .islands import evolve
 from .learner import SearchLearner
 from .referee import Referee, best_of
 from .settings import MAX_POPULATION, MAX_ROWS, SearchSettings
+from .strays import tamed_targets
 
 __all__ = [
     "MAX_POPULATION",
@@ -18,4 +19,5 @@ __all__ = [
     "best_of",
     "evolve",
     "finish",
+    "tamed_targets",
 ]

@@ -9,6 +9,7 @@ from ...data import Rows
 from ...execution import raise_if_cancelled
 from ...native import Array, Hall, Island, Program, Programs
 from ...native.limits import NATS_PER_COST
+from ...native.operators import TABLE
 from .guidance import guiding_weights
 from .referee import Candidate, Referee, best_of, front_of, loss_floor
 from .settings import SearchSettings
@@ -46,14 +47,19 @@ def run_epoch(
     weights = guiding_weights(referee, best, rng)
     rows = referee.rows if weights is None else referee.rows.weighted(weights)
     probe = _draw_probe(rows, _loss(referee, best) if best.columns else 1e-4, weights is None, rng)
-    records, offspring = Programs.pack(candidate.program for candidate in known), 0
+    operators, offered = searchable(settings.operators), known
+    if best.is_exact and not best.is_final:
+        # What is left to find is a plainer form of it, so one of its functions is banned.
+        banned = rng.choice([token.op for token in best.program if TABLE[token.op].kind == "function"])
+        operators, offered = tuple(name for name in operators if name != banned), [referee.mean()]
+    records, offspring = Programs.pack(candidate.program for candidate in offered), 0
     with Island(
         rows.arrays,
         probe.arrays,
         referee.outposts,
         _draw_variables(referee, best, rng),
         records,
-        searchable(settings.operators),
+        operators,
         settings.techniques,
         seed=int(rng.integers(2**63)),
         loss_floor=floor,

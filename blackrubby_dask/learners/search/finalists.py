@@ -21,7 +21,7 @@ JUDGING_ROWS = 5120
 
 # A formula longer than the chosen one stays on the front only with so many rows for each of its numbers.
 _ROWS_PER_CONSTANT = 4
-# What an offset or a factor costs, if it is there only to move a fit from the middle of skewed noise to its mean.
+# The cost of an offset or a factor that only moves a fit from the middle of skewed noise to its mean.
 _CORRECTION_NATS = 3.0
 
 
@@ -69,7 +69,7 @@ def finish(
     leader = best_of(candidates)
     # Outliers are such only beside a law. Without one, the answer is the mean of all the rows.
     judge = referee if leader.columns and not leader.is_exact else replace(referee, loss="squared_error")
-    fit = judge.noise_of(leader)
+    fit = judge.noise_of(leader).for_the_mean(referee.data)
     growth = 1.0 if on_sample else max(overview.count / len(referee.rows), 1.0)
     finalists = _finalists(referee, candidates, leader, fit, growth, settings)
 
@@ -178,7 +178,7 @@ def _unit_and_floor(y: Array, weights: Array) -> tuple[float, float]:
 
 
 def _front(refits: list[Refit], chosen: int, floor: float, referee: Referee) -> list[Refit]:
-    """The best of each size. A formula that fits better than the chosen one, yet is no longer, lost for a reason."""
+    """The best of each size. One that fits better than the chosen, yet is no longer, lost for a reason."""
     choice, programs = refits[chosen], Programs.pack(each.program for each in refits)
     hazards = programs.hazards(referee.rows.arrays, referee.outposts)
     front: list[Refit] = []

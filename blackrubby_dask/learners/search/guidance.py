@@ -1,4 +1,4 @@
-"""The weights that an island breeds under. Islands take different views of the noise, and the referee decides."""
+"""The weights that an island breeds under. Islands differ in their view of the noise."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from ...native import Array
 from .referee import Candidate, Referee
 
 # How often an epoch takes the user's weights, relative errors, or the noise of the best formula so far:
-# before there is one, for a narrow target and for one that spans powers of ten; then for plain noise, and other.
+# before there is one, for a narrow target and for a wide one; then for plain noise, and for other.
 _AT_FIRST, _AT_FIRST_IF_WIDE = (0.75, 0.25, 0), (0.15, 0.85, 0)
 _IF_PLAIN, _IF_NOT_PLAIN = (0.9, 0.1, 0), (0.15, 0.3, 0.55)
 _WIDE_RATIO = 30
-# A row fades at a random distance, since the rows that a near miss calls outliers are those that show the law.
+# A row fades at a random distance, since a near miss calls the rows that show the law outliers.
 _FADING_SIZES, _FADING_LOG_RATIOS = (3, 100), (0.1, 3)
 _PILOT_ITERATIONS, _PILOT_COLUMNS = 8, 32
 
@@ -40,7 +40,7 @@ def _log_uniform(bounds: tuple[float, float], rng: np.random.Generator) -> float
 def _under_noise(referee: Referee, best: Candidate, rng: np.random.Generator) -> Array:
     fit, residuals = referee.noise_of(best), referee.rows.y - referee.predict(best.program)
     weights = referee.data.evidence * (fit.sizes.min() / fit.sizes) ** 2
-    if fit.noise.tails == "gaussian" and not fit.noise.outlier_share:
+    if fit.noise.tails != "heavy" and not fit.noise.outlier_share:
         return weights
     return weights / (1 + (residuals / fit.sizes / _log_uniform(_FADING_SIZES, rng)) ** 2) ** 2
 

@@ -85,7 +85,7 @@ def evolve(
             if deadline is None
             else time.monotonic() + overhead + _SETUP_SECONDS > deadline
         )
-        if is_spent or best_of(known).is_exact:
+        if is_spent or best_of(known).is_final:
             break
     return Outcome(known, offspring)
 
@@ -115,5 +115,5 @@ def _live(
             known = front_of([*known, *propose(referee, settings, known, is_first, rng)])
         offspring, is_first = offspring + count, False
         is_late = time.monotonic() + min(_SETUP_SECONDS, time.monotonic() - started) > deadline
-        if generations or is_late or best_of(known).is_exact:
+        if generations or is_late or best_of(known).is_final:
             return Outcome(known, offspring)

@@ -12,11 +12,11 @@ from .referee import Candidate, Referee
 _MOST_WAVES = 6
 _MOST_COLUMNS = 8
 _FEWEST_VALUES = 8
-# Regular steps show frequencies up to half a turn a step, however many of them are missing, up to so many steps.
+# Up to so many regular steps show frequencies up to half a turn a step, however many are missing.
 _MOST_STEPS = 2**17
 # Irregular times show more than their spacing suggests; this many steps are taken for each usual gap.
 _STEPS_PER_GAP = 2
-# Frequencies are tried so many times more finely than the range resolves, and then the best more finely still.
+# Frequencies are tried so many times more finely than the range resolves, and the best more finely still.
 _OVERSAMPLING, _REFINEMENT = 2, np.linspace(-1, 1, 9)
 # Beyond the log of the number of frequencies, which is what the highest peak of noise reaches.
 _LEAST_NATS = 1.5

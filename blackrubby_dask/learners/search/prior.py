@@ -7,7 +7,7 @@ from ...formula import terms_of
 from ...native import Program, Token
 from ...native.operators import TABLE
 
-# In nats, roughly by how often each turns up in published laws. What restricts the domain costs a little more.
+# In nats, roughly by how often each turns up in published laws. What restricts the domain costs more.
 _NATS = {
     **{"neg": 0.0, "constant": 1.0, "scale": 1.0, "shift": 1.5},
     **{"mul": 1.2, "add": 1.8, "sub": 1.8, "div": 1.8, "pow": 5.0},
@@ -46,19 +46,28 @@ def shape_nats(program: Program, columns: int) -> float:
         used = frozenset([token.column] if token.op == "variable" else []).union(
             *(o.columns for o in operands)
         )
-        is_nested = any(operand.has_function for operand in operands)
-        nats += _token_nats(token, columns) + _NESTING_NATS * (is_function and is_nested)
+        holds_function = any(operand.has_function for operand in operands)
+        nats += _token_nats(token, columns) + _NESTING_NATS * (is_function and holds_function)
         needs_no_unit = (
             is_function or token.op in ("add", "sub") or (token.op == "shift" and not token.is_tunable)
         )
         if needs_no_unit and token.op != "abs" and len(used) == 1 and all(o.is_bare for o in operands):
             nats += _HIDDEN_CONSTANT_NATS
         has_number = (token.is_tunable and token.op != "power") or any(o.has_number for o in operands)
-        stack.append(_Part(used, has_number, is_function or is_nested))
+        stack.append(_Part(used, has_number, is_function or holds_function))
     if len(stack[0].columns) == 1:
         # A term without a factor hides one too, for the unit of y.
         nats += _HIDDEN_CONSTANT_NATS * sum(abs(factor) == 1 for _, factor in terms_of(program))
     return nats
+
+
+def is_nested(program: Program) -> bool:
+    """Whether it has a function of a function."""
+    depths: list[int] = []
+    for token in program:
+        inner = max([depths.pop() for _ in range(token.arity)], default=0)
+        depths.append(inner + (TABLE[token.op].kind == "function"))
+    return depths[0] > 1
 
 
 def usual_shape_nats(terms: int, has_offset: bool) -> float:

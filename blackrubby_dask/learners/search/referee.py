@@ -1,4 +1,4 @@
-"""Compares formulas by the length of their description: shape, digits, hazards, and the errors under their noise."""
+"""Compares formulas by the length of their description: shape, digits, hazards, and errors."""
 
 import math
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from ...native import Array, Program, Programs, Token
 from ...statistics.measurements import Measurements
 from ...statistics.noise import Noise, NoiseFit, fit_noise
 from .outposts import outposts_of
-from .prior import shape_nats
+from .prior import is_nested, shape_nats
 
 # A true pole or a fast wave gains on many rows, and a false one on a row or two, or on what chance gives.
 _HAZARD_NATS, _HAZARD_NATS_PER_ROOT_ROW = 10.0, 3.0
@@ -39,6 +39,11 @@ class Candidate(NamedTuple):
     @property
     def nats(self) -> float:
         return self.misfit + self.complexity
+
+    @property
+    def is_final(self) -> bool:
+        """Exact. But functions of functions may be an identity's detour, so the search goes on."""
+        return self.is_exact and not is_nested(self.program)
 
     @property
     def constants(self) -> int:
@@ -96,7 +101,8 @@ class Referee:
         """The constant formula, which is always valid."""
         y = self.rows.y
         program = (Token("constant", value=float(y[0] + np.average(y - y[0], weights=self.rows.weights))),)
-        return self.appraise(program, refits=2)
+        # Under skewed noise, rivals that sit at its middle must not win for that alone.
+        return best_of([self.appraise(program), self.appraise((Token("constant", value=np.median(y)),), 2)])
 
     def predict(self, program: Program) -> Array:
         return Programs.pack([program]).evaluate(self.rows.x)[:, 0]
@@ -151,12 +157,14 @@ class Referee:
                 "squared_error" if is_exact else self.loss,
             )
             factors = np.sqrt(fit.trust) / fit.sizes
-            digits = _digit_nats(effects * factors[:, None], np.linalg.norm(data.y * factors))
+            digits = _digit_nats(effects * factors[:, None], float(np.linalg.norm(data.y * factors)))
         if not math.isfinite(fit.nats + digits):
             return invalid
         is_hazardous = bool(packed.hazards(self.rows.arrays, self.outposts)[0])
         has_odd_offset = program[-1].op == "shift" and fit.noise.power == 1
         complexity = shape + digits + is_hazardous * self.hazard_nats + has_odd_offset * _ODD_OFFSET_NATS
+        # Hurvich and Tsai's correction: few rows leave the noise's size, and so every gain, uncertain.
+        complexity += len(numbers) * (len(numbers) + 1) / max(data.count - len(numbers) - 1, 1)
         return Candidate(program, fit.nats, complexity, fit.noise, is_exact, is_hazardous, shape), fit
 
     def _is_exact(self, residuals: Array) -> bool:
@@ -174,4 +182,6 @@ def _digit_nats(effects: Array, signal: float) -> float:
         return math.inf if effects.size else 0.0
     strengths = np.linalg.svd(effects, compute_uv=False)
     cancelling = math.log(max(strengths[0] / (_USUAL_AMPLIFICATION * signal or math.inf), 1))
-    return float(np.log(np.hypot(1, strengths)).sum()) + cancelling
+    # A number that is a small correction must also say how small.
+    magnitudes = np.log1p(np.log(np.maximum(signal / np.maximum(np.linalg.norm(effects, axis=0), 1), 1)))
+    return float(np.log(np.hypot(1, strengths)).sum() + magnitudes.sum()) + cancelling

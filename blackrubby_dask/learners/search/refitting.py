@@ -90,7 +90,7 @@ def seconds_per_row(programs: Sequence[Program], sample: Rows) -> float:
 
 
 def _normal_equations(blocks: Iterable[Rows], programs: Sequence[Program], weighing: Weighing) -> list[Array]:
-    """The sums of the user's weights, their squares and the weighing; then the Gram matrices of [residual | Jacobian]."""
+    """The sums of the weights, their squares and the weighing; then each Gram of [residual | Jacobian]."""
     packed = [Programs.pack([program]) for program in programs]
     sums = [np.zeros(3)] + [np.zeros((1 + program.tunable_count,) * 2) for program in packed]
     for block in blocks:

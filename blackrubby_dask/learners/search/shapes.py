@@ -1,6 +1,6 @@
 """The curves of one input that scientists try first, alone and in sums, as starting points for the search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from .referee import Candidate, Referee, best_of
 # Starting values are found on so many rows.
 _ROWS = 256
 _MOST_TERMS = 3
+# Of lengths, areas and rates of flow, against volume.
+_SCALING_EXPONENTS = (1 / 3, 2 / 3, 3 / 4)
+# Starting values divide by the column's span.
+_LEAST_SPAN = 1e-300
 # Of the sums that a term can complete, so many are appraised.
 _SUMS_APPRAISED = 6
 # Roughly, for ranking those before they are appraised.
@@ -34,7 +38,7 @@ def _to(exponent: float) -> Token:
     return Token("power", value=float(exponent))
 
 
-def _families(column: int, values: Array, residuals: Array) -> Iterator[list[Program]]:
+def _families(column: int, values: Array, residuals: Array) -> Iterator[Sequence[Program]]:
     """Each shape, from a few starting values that suit the column's range."""
     x, low, high, middle = Token("variable", column), values.min(), values.max(), np.median(values)
     span = high - low
@@ -47,11 +51,14 @@ def _families(column: int, values: Array, residuals: Array) -> Iterator[list[Pro
     ]
     peaks = values[[residuals.argmax(), residuals.argmin()]]
     yield [
-        (x, _plus(-peak), _to(2), _times(-((width / span) ** 2)), _EXP) for peak in peaks for width in (3, 12)
+        (x, _plus(-peak), _times(width / span), _to(2), Token("neg"), _EXP)
+        for peak in peaks
+        for width in (3, 12)
     ]
     if low < 0 or middle == 0:
         return
     yield from ([(x, _to(0.5))], [(x, _to(1.5))])
+    yield from ([(x, Token("power", 1, exponent))] for exponent in _SCALING_EXPONENTS)
     yield [(x, _to(exponent)) for exponent in (0.3, 1.3, 3.3, -0.7)]
     yield [(x, _times(-rate / high), _EXP, _MINUS_ONE) for rate in (0.5, 3, 12)]
     yield [(x, x, _plus(half), _DIV) for half in (middle / 3, high)]
@@ -75,7 +82,7 @@ def usual_shapes(referee: Referee, column: int, weights: Array) -> list[Candidat
     """Each shape with and without an offset; then the best so far, with one more term at a time."""
     few = Referee.of(referee.rows.take(slice(_ROWS)), referee.loss) if len(referee.rows) > _ROWS else referee
     values, weights = few.rows.x[:, column], weights[:_ROWS]
-    if not np.ptp(values) > 0:
+    if not np.ptp(values) > _LEAST_SPAN:
         return []
     found: list[Candidate] = []
     base: Program = ()

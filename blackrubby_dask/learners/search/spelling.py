@@ -1,4 +1,4 @@
-"""The search's normal form uses `exp`, `/`, `sin` and `cos` freely. This writes them with the user's operators."""
+"""Writes formulas with the operators that the user allows, whatever their normal form uses."""
 
 import math
 from collections.abc import Collection

@@ -40,6 +40,11 @@ class Compressed(NamedTuple):
     rounding: float = 1e-27
     """The share of the target's mean square that is rounding error."""
 
+    @property
+    def plain(self) -> int:
+        """How many leading basis functions are the constant and bare inputs."""
+        return next((k for k, basis in enumerate(self.library) if len(basis.program) > 1), 0)
+
     def centred(self, column: Array) -> Array:
         return column - self.columns[:, 0] * (self.columns[:, 0] @ column)
 
@@ -155,18 +160,25 @@ def _merge(a: Sums, b: Sums) -> Sums:
 def _statistics(
     library: Sequence[Basis], sample: Rows, ranges: Array, accumulate: Callable[[_Whitening], Sums]
 ) -> Statistics:
+    # A function of one input that fails at an end of its range, as exp(x) often does, is spared the pass.
+    is_usable = usable(pack(library).evaluate(ranges))
+    library = [
+        basis
+        for basis, works in zip(library, is_usable, strict=True)
+        if works or sum(token.op == "variable" for token in basis.program) > 1
+    ]
     whitening = _whitening(library, sample, ranges, np.zeros(len(library)))
     grams, weights, peaks = accumulate(whitening)
     peaks = peaks[np.argsort(whitening.order)]
-    spikes = np.where(np.isfinite(peaks), peaks, 0) / np.sqrt(weights[0].sum() or 1)
-    if (spikes > _DROWNING_SPIKE * whitening.norms).any():
-        # A row near a pole, unlike any in the sample, has drowned the other columns. It takes a second try.
-        whitening = _whitening(
-            library, sample, ranges, np.where(spikes > _NOTABLE_SPIKE * whitening.norms, spikes, 0)
-        )
-        grams, weights, _ = accumulate(whitening)
     kept = np.flatnonzero(np.isfinite(peaks))
-    finite = [library[k] for k in kept.tolist()]
+    finite, spikes = [library[k] for k in kept.tolist()], peaks[kept] / np.sqrt(weights[0].sum() or 1)
+    whitened = grams.sum(axis=0).diagonal()[:-1] / (weights[0].sum() or 1)
+    is_drowned = len(kept) < len(library) and not whitened.max() < _DROWNING_SPIKE**2
+    if is_drowned or (spikes > _DROWNING_SPIKE * whitening.norms[kept]).any():
+        # A row unlike any in the sample, as near a pole, has drowned the other columns.
+        spikes *= spikes > _NOTABLE_SPIKE * whitening.norms[kept]
+        whitening, kept = _whitening(finite, sample, ranges, spikes), np.arange(len(kept))
+        grams, weights, _ = accumulate(whitening)
     log_rivals = np.array([basis.log_rivals(sample.x.shape[1]) for basis in finite])
     return Statistics(finite, log_rivals, whitening.backward[:, [*kept, -1]], grams, weights)
 

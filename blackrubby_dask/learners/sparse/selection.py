@@ -37,12 +37,12 @@ def penalty(criterion: str, size: int, rows: float) -> float:
 def _penalties(criterion: str, most: int, rows: float, fixed: int) -> Array:
     """For each size, what it adds to the log of the residual sum."""
     sizes = np.arange(most + 1)
-    penalties = np.array([penalty(criterion, size, rows) for size in sizes]) / rows
+    penalties = np.array([penalty(criterion, size, rows) for size in range(most + 1)]) / rows
     return penalties * rows / np.maximum(rows - fixed - sizes, 1) if criterion == "bic" else penalties
 
 
 def _prices(log_rivals: Array, criterion: str, rows: float) -> Array:
-    """The best of m useless functions gains about 2 log m. Where that passes BIC's log n, it pays the rest."""
+    """The best of m useless functions gains about 2 log m. What passes BIC's log n is paid on top."""
     if criterion != "bic":
         return np.zeros(len(log_rivals))
     return np.maximum(2 * log_rivals + _MARGIN - math.log(max(rows, 2)), 0) / rows
@@ -82,7 +82,7 @@ class Selector:
             indices, coefficients = _along_lasso_path(columns, target, penalties, prices, data.floor, count)
         else:
             indices, coefficients = native.select(
-                columns, target, penalties, prices, data.floor, count, _NATIVE[self.strategy]
+                columns, target, penalties, prices, data.floor, count, _NATIVE[self.strategy], data.plain
             )
         return Choice(indices - count, coefficients)
 
