@@ -20,6 +20,8 @@ _GAUSSIAN_NATS, _STUDENT_NATS = math.log(2 * math.pi) / 2, math.log(8 / 3)
 _USUAL_OUTLIERS, _MOST_OUTLIERS = 0.03, 0.15
 _NORMAL_DEVIATIONS_PER_MEDIAN = 1.4826
 _ITERATIONS = 4
+# A kurtosis too near the Gaussian's 3 for heavy tails to be worth a try.
+_LIGHT = 3.5
 # Outliers are the tail of skewed noise if they are mostly within so many cutoffs, and clearly on one side.
 _TAIL_CUTOFFS, _CLEAR_DEVIATIONS = 3, 2
 
@@ -107,12 +109,17 @@ def fit_noise(data: Measurements, prediction: Array, floors: Array, constants: i
         gaussian = _gaussian(data, residuals, shapes, constants)
         if loss in ("squared_error", "relative"):
             return gaussian
+        fits = [gaussian, *_lognormal(data, prediction, floors, constants)]
+        squares = (residuals / gaussian.sizes) ** 2
+        if (
+            loss == "auto"
+            and data.count * (squares**2 @ data.evidence) < _LIGHT * (squares @ data.evidence) ** 2
+        ):
+            return min(fits, key=lambda fit: fit.nats)
         heavy = _heavy(data, data.y - prediction, shapes, constants)
         if loss == "robust":
             return heavy if heavy.nats < gaussian.nats + _TAIL_NATS + _OUTLIER_NATS else gaussian
-        return min(
-            [gaussian, heavy, *_lognormal(data, prediction, floors, constants)], key=lambda fit: fit.nats
-        )
+        return min([*fits, heavy], key=lambda fit: fit.nats)
 
 
 def _shapes(data: Measurements, prediction: Array, floors: Array, loss: str) -> _Shapes:

@@ -129,9 +129,8 @@ pub const Island = struct {
             member.is_judged = true;
             population.genomes[i].express(&formula) catch continue;
             island.context.normalize(&formula, .kept) catch continue;
-            if (island.context.fitter.loss(formula.tokens(), island.rows) < 4 * island.hall.record(member.cost)) {
-                island.judge(&formula);
-            }
+            const record = island.hall.record(member.cost + hazards.restrictions(formula.tokens()));
+            if (island.context.fitter.loss(formula.tokens(), island.rows) < 4 * record) island.judge(&formula);
         };
     }
 
@@ -280,8 +279,9 @@ pub const Island = struct {
     /// Refits a formula on all rows, and offers it to the hall in its shortest form.
     fn judge(island: *Island, formula: *Program) void {
         const context = &island.context;
+        const restrictions = hazards.restrictions(formula.tokens());
         var loss = context.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
-        if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens())))) return;
+        if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens()) + restrictions))) return;
         const parsimony = 2 * rules.nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
         if (island.settings.techniques.tidying) loss = tidy(context, formula, island.rows, loss, parsimony);
         for ([_]breeding.Arrangement{ .kept, .expanded, .factorized, .cleared }) |arrangement| {

@@ -51,7 +51,7 @@ def run_epoch(
     if best.is_exact and not best.is_final:
         # What is left to find is a plainer form of it, so one of its functions is banned.
         banned = rng.choice([token.op for token in best.program if TABLE[token.op].kind == "function"])
-        operators, offered = tuple(name for name in operators if name != banned), [referee.mean()]
+        operators, offered = operators - {banned}, [referee.mean()]
     records, offspring = Programs.pack(candidate.program for candidate in offered), 0
     with Island(
         rows.arrays,

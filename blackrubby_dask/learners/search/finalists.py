@@ -54,7 +54,7 @@ def finish(
     if min(len(sample), JUDGING_ROWS) > len(searched.rows):
         referee = Referee.of(sample.head(JUDGING_ROWS), searched.loss)
         candidates = [
-            referee.appraise(candidate.program, 2, candidate.shape_nats) for candidate in candidates
+            referee.appraise(candidate.program, 1, candidate.shape_nats) for candidate in candidates
         ]
     candidates = [
         referee.mean(),

@@ -21,6 +21,8 @@ from .settings import EPOCH_GENERATIONS, SearchSettings
 _FIRST_ROUND_SECONDS, _ROUND_GROWTH, _LONGEST_ROUND_SECONDS = 0.15, 3, 3.0
 # An epoch must at least have time to build its libraries.
 _SETUP_SECONDS = 0.01
+# A search ends once this share of its generations has passed without such a gain.
+_PATIENCE, _NOTABLE_NATS = 0.5, 3.0
 
 
 class Outcome(NamedTuple):
@@ -53,7 +55,7 @@ def evolve(
 ) -> Outcome:
     """Runs for `settings.generations` or, given a `time.monotonic` deadline, until then."""
     known, offspring = earlier or ([referee.mean()], 0)
-    generations = 0
+    generations = gained_at = 0
     overhead = 0.0
     islands = settings.islands if deadline is None else concurrency()
     for round_number in range(2**62):
@@ -76,12 +78,14 @@ def evolve(
             for k in range(islands)
         ]
         results = run_each("search", calls, referee, settings, known, Programs.pack(initial))
+        before = best_of(known).nats
         known = front_of(candidate for front, _ in results for candidate in front)
+        gained_at = generations if best_of(known).nats < before - _NOTABLE_NATS else gained_at
         offspring += sum(count for _, count in results)
         if deadline is not None:
             overhead = max(time.monotonic() - started - seconds, 0)
         is_spent = (
-            generations >= settings.generations
+            generations >= min(settings.generations, gained_at + _PATIENCE * settings.generations)
             if deadline is None
             else time.monotonic() + overhead + _SETUP_SECONDS > deadline
         )

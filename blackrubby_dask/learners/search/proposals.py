@@ -38,7 +38,9 @@ def propose(
             for weights in [referee.rows.weights, *([] if fit.noise.is_plain else [fit.weights])]:
                 found += usual_shapes(referee, column, weights)
     if "sin" in searchable(settings.operators):
-        found += [wavy for trend in dict.fromkeys(trends) for wavy in with_waves(referee, trend, rng)]
+        found += [
+            wavy for trend in dict.fromkeys(trends) for wavy in with_waves(referee, trend, best.nats, rng)
+        ]
     return [candidate for candidate in found if _is_allowed(candidate.program, settings)]
 
 
