@@ -63,7 +63,7 @@ def test_the_process_gradient_matches_differences(rng):
     X, y = wavy(30)
     rows, warps = Rows(X, y, rng.uniform(0.5, 2, 30)), Warps(X, np.array([X.min(axis=0), X.max(axis=0)]))
     process = gaussian_process.Process(
-        *(0.3 * rng.standard_normal(shape) for shape in [(3, 16), (2, 3), 2, 3, 1])
+        *(0.3 * rng.standard_normal(shape) for shape in [(3, 16), (2, 3), 2, 3, 1, 1])
     )
 
     def objective(values, name):
@@ -88,7 +88,7 @@ def test_the_frequency_gradients_match_differences(rng):
     X, y = wavy(200, noise=0.3)
     rows, warps = Rows(X, y, rng.uniform(0.5, 2, 200)), Warps(X, np.array([X.min(axis=0), X.max(axis=0)]))
     process = gaussian_process.Process(
-        *(0.3 * rng.standard_normal(shape) for shape in [(3, 16), (2, 3), 2, 3, 1])
+        *(0.3 * rng.standard_normal(shape) for shape in [(3, 16), (2, 3), 2, 3, 1, 1])
     )
     trainer = frequencies._Trainer(warps, process, *process.draw(6, rng))
     trainer.values["mixing"] += 0.2 * rng.standard_normal((3, 3))

@@ -42,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--columns", help="the inputs; default: all other columns", **names)
     fit.add_argument("--drop", help="columns to leave out", **names)
     fit.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
+    fit.add_argument("--groups", metavar="COLUMN", help="a column that labels rows which belong together")
     fit.add_argument(
         "--holdout",
         type=float,

@@ -2,9 +2,11 @@
 
 import ast
 from argparse import Namespace
+from typing import Any
 
 import dask
 import numpy as np
+import pandas as pd
 
 from .. import parameters
 from ..catalogue import ESTIMATORS
@@ -13,7 +15,7 @@ from .delimited import DATA, KIND
 from .paths import note
 from .session import check_output, cluster
 from .show import describe
-from .sources import DRAW, Source
+from .sources import DRAW, KEPT, Source
 
 # Smaller data is parsed once and kept, instead of once in every pass.
 _IN_MEMORY_BYTES = 2**27
@@ -39,21 +41,33 @@ def _estimator(options: Namespace) -> Regressor:
     return estimator
 
 
+def _by_label(labels: Any) -> Any:
+    """A uniform number for each row, which all rows of a label share."""
+    if dask.is_dask_collection(labels):
+        return labels.map_partitions(_by_label, meta=(None, np.float64))
+    return pd.util.hash_pandas_object(labels.astype(str), index=False) / 2.0**64
+
+
 def run(options: Namespace) -> None:
     estimator = _estimator(options)
     holdout = options.holdout and parameters.fraction("--holdout", options.holdout)
     source = Source(options.data, [options.target, *options.columns], options.encoding, options.decimal)
     check_output(options.out, source.identities)
     target, weight = source.find(options.target), options.weight and source.find(options.weight)
-    excluded = {target, weight, *source.columns(options.drop)}
+    group = options.groups and source.find(options.groups)
+    excluded = {target, weight, group, *source.columns(options.drop)}
     inputs = [name for name in source.columns(options.columns) or source.names if name not in excluded]
     if not inputs:
         raise ValueError(f"No columns are left to predict {target!r} from.")
     with cluster(options.scheduler):
-        frame = source.frame([*inputs, target, *([weight] if weight else [])])
+        frame = source.frame([*inputs, target, *([weight] if weight else [])], [group] if group else [])
         if source.size <= _IN_MEMORY_BYTES:
             frame = frame.compute()
-        is_data, is_held = frame[KIND] == DATA, frame[DRAW] < holdout
+        groups = frame.pop(KEPT + group) if group else None
+        is_data, is_held = (
+            frame[KIND] == DATA,
+            (frame[DRAW] if groups is None else _by_label(groups)) < holdout,
+        )
         weights = frame[weight].where(is_data, 0) if weight else is_data * 1.0
         cells = frame.map_partitions(np.isfinite) if dask.is_dask_collection(frame) else np.isfinite(frame)
         is_finite = cells.all(axis=1)
@@ -68,7 +82,7 @@ def run(options: Namespace) -> None:
                 f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "
                 "infinite). Fill them in, or add --nan-policy omit to leave such rows out."
             )
-        estimator.fit(frame[inputs], frame[target], ~(is_held & is_finite) * weights)
+        estimator.fit(frame[inputs], frame[target], ~(is_held & is_finite) * weights, groups)
         score = ""
         if held > 1:
             r2 = estimator.score(frame[inputs], frame[target], is_held * weights)

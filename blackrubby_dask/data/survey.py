@@ -14,6 +14,9 @@ from .table import Table
 
 # The squares of y, summed over any number of rows, stay within float64.
 _LARGEST_TARGET = 1e140
+_ROUNDING = 8 * np.finfo(float).eps
+# Rows below such a gap in the weights stay out of the sample, unless those above it are a few anchors.
+_SWITCHING_RATIO, _LEAST_HEAVY_SHARE = 1e4, 0.2
 
 
 class NoRowsError(ValueError):
@@ -53,6 +56,11 @@ class Sample:
         least = 1 / self.priorities[min(count, len(self))]
         return least, float(np.maximum(self.rows.weights[:count], least).mean())
 
+    def led_by(self, rows: Rows) -> "Sample":
+        """With these rows first, as ordinary members."""
+        ordinary = Rows(rows.x, rows.y, np.full(len(rows), np.median(self.rows.weights)), groups=rows.groups)
+        return Sample(Rows.join([ordinary, self.rows]), np.pad(self.priorities, (len(rows), 0), "edge"))
+
     def whole(self) -> Rows:
         """Every row, weighted as by `head`."""
         return self.head(len(self))
@@ -71,6 +79,15 @@ class Survey:
     @property
     def x_ranges(self) -> Array:
         return self.ranges[:, :-2]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample holds every row that matters."""
+        return bool(np.isinf(self.sample.priorities[-1]))
+
+    def share_of(self, rows: Rows) -> float:
+        """How much of the data these rows of the sample are."""
+        return len(rows) / (len(self.sample) if self.is_whole else self.count)
 
     @property
     def y_range(self) -> Array:
@@ -138,6 +155,16 @@ def _merge(size: int, *parts: _Partial) -> _Partial:
     )
 
 
+def _matters(weights: Array) -> Array:
+    """False for rows that a tiny weight was meant to switch off.
+
+    Weights that merely span decades have no gap.
+    """
+    logs = np.sort(np.log(weights))[: len(weights) - int(_LEAST_HEAVY_SHARE * len(weights))]
+    gaps = np.flatnonzero(np.diff(logs) > np.log(_SWITCHING_RATIO))
+    return np.log(weights) > (logs[gaps[-1]] if len(gaps) else -np.inf)
+
+
 def survey(table: Table, sample_rows: int, seed: int) -> Survey:
     size = sample_rows + 1
     count, omitted, ranges, block, priorities = table.reduce(
@@ -157,9 +184,9 @@ def survey(table: Table, sample_rows: int, seed: int) -> Survey:
         block = replace(block, positions=np.arange(count))
         priorities = _priorities(block, seed)
     order = np.argsort(priorities)
+    order = order[_matters(block.weights[order])] if block.is_weighted else order
     max_weight = ranges[1, -1]
-    weights = block.weights / max_weight
-    rows = Rows(block.x, block.y, weights).take(order[:sample_rows])
+    rows = Rows(block.x, block.y, block.weights / max_weight, groups=block.groups).take(order[:sample_rows])
     sample = Sample(rows, np.append(priorities[order] * max_weight, np.inf)[:size])
     return Survey(count, omitted, ranges, sample)
 
@@ -177,3 +204,8 @@ def subsample(table: Table, size: int, seed: int) -> tuple[Table, int]:
     if block.is_weighted and count > size:
         block = replace(block, weights=np.maximum(block.weights, 1 / priorities[order[size]]) * size / count)
     return Table.of_rows(table.schema, block.take(np.argsort(block.positions))), omitted
+
+
+def varies(ranges: Array) -> Array:
+    """For each column, whether its extremes differ by more than 0.3 and 0.1 + 0.2 do."""
+    return np.abs(ranges[1] / 2 - ranges[0] / 2) > _ROUNDING * np.abs(ranges).max(axis=0)

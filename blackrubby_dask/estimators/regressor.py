@@ -76,7 +76,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         with self._jobs():
             return map_rows(function, X, self._expected, self.nan_policy, outputs)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the model. A failure leaves an earlier fit intact.
 
         Parameters
@@ -86,6 +86,9 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         y : container of shape (n_samples,)
         sample_weight : container of shape (n_samples,), optional
             Relative weights. Rows of zero weight are ignored.
+        groups : container of shape (n_samples,), optional
+            A label for each row, such as its subject or site. The model and its intervals are then made
+            for new groups.
 
         Returns
         -------
@@ -93,7 +96,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         """
         started, learner = time.monotonic(), self._learner()
         with self._working():
-            table = self._open(X, y, sample_weight)
+            table = self._open(X, y, sample_weight, groups)
             learned = learner.learn(table)
             calibration = cross_fitting.widen(learned, learner, table.schema)
         counts = learned.survey.count, learned.survey.omitted

@@ -2,16 +2,18 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Rows, Survey, Table, subsample, survey
 from ..formula import Formula, terms_of
-from ..native import Array
+from ..native import Array, Program
 from ..statistics import scores
 from ..statistics.calibration import calibrate
 from ..statistics.draws import Draws
+from ..statistics.limits import NO_LIMITS
 from ..statistics.noise import Noise
 from . import ridge, search
 from .learner import Learned, Learner, Reweightings
@@ -25,7 +27,7 @@ _AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
 # A rehearsal only has to flatter itself as the real fit does.
 _REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
 # Shares and importances are summaries, good to a few percent.
-_SUMMARY_ROWS = 1024
+_SUMMARY_ROWS, _SLOPE_ROWS = 1024, 4096
 # A law that is exact on the search's rows must leave no more than rounding on the whole sample.
 _EXACT_LOSS = 1e-18
 # A champion that leaves less of the variance than this is trusted beyond the rows.
@@ -45,9 +47,11 @@ class FusedModel:
     symbolic_seconds: float
     symbolic_share: float
     importances: Array
+    limits: tuple[float, float]
 
     def predict(self, x: Array) -> Array:
-        return self.ridge.predict(x)
+        prediction = self.ridge.predict(x)
+        return prediction if self.limits == NO_LIMITS else np.clip(prediction, *self.limits)
 
 
 class _Found(NamedTuple):
@@ -77,21 +81,26 @@ class FusionLearner(Learner[FusedModel]):
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
         _, overview, found, bandwidth, solution = self._run_stages(table)
-        scored = overview.sample.rows.take(solution.places)
         model, x = solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
-        alpha = self.ridge_settings.alpha or solution.alpha * overview.max_weight
+        scored = overview.sample.rows.take(solution.places)
+        residuals = scored.y - solution.left_out
+        # A left-out prediction leans away from its own row, so its small differences would
+        # betray the residual.
+        blur = 2 * float(np.quantile(np.abs(residuals), 0.25))
+        calibration = calibrate(overview, scored, solution.left_out, residuals, blur)
+        drift = float(model.parts(x)[0].std() * model.design.target.spreads[0])
+        fused = FusedModel(
+            model,
+            self.ridge_settings.alpha or solution.alpha * overview.max_weight,
+            bandwidth,
+            found.champion,
+            found.seconds,
+            model.symbolic_share(x),
+            model.importances(x),
+            NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits,
+        )
         return Learned(
-            FusedModel(
-                model,
-                alpha,
-                bandwidth,
-                found.champion,
-                found.seconds,
-                model.symbolic_share(x),
-                model.importances(x),
-            ),
-            calibrate(scored.x, scored.y, solution.residuals + (scored.y - solution.scored.y)),
-            replace(overview, omitted=overview.omitted + omitted),
+            fused, replace(calibration, drift=drift), replace(overview, omitted=overview.omitted + omitted)
         )
 
     def rehearsal(self) -> "FusionLearner":
@@ -103,8 +112,12 @@ class FusionLearner(Learner[FusedModel]):
         """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
         table, _ = self._capped(table)
         stages = self._run_stages(table)
-        ensemble, units = influence.resample(stages.table, stages.survey, stages.solution, draws)
-        return Reweightings(ensemble, ensemble.coefficients(table.schema.names), units)
+        settings, rows = self.ridge_settings, stages.survey.sample.head(_SLOPE_ROWS)
+        is_chosen = not (settings.alpha and settings.bandwidth and self.search_settings is None)
+        ensemble, units = influence.resample(stages.table, stages.survey, stages.solution, draws, is_chosen)
+        is_determined = len(rows) > rows.x.shape[1] + 1
+        slopes = dict(zip(table.schema.names, ensemble.slopes(rows), strict=True)) if is_determined else {}
+        return Reweightings(ensemble, slopes, units)
 
     def _capped(self, table: Table) -> tuple[Table, int]:
         """The rows to fit, and how many were omitted in choosing them."""
@@ -120,32 +133,45 @@ class FusionLearner(Learner[FusedModel]):
         overview = survey(
             table, max(ridge.sample_rows(len(table.schema.names), settings), search_rows), settings.seed
         )
-        found = self._find_formulas(table, overview)
+        overview, found = self._find_formulas(table, overview)
         tamed = overview
         # On more rows than the search has seen, strays average out.
-        if found.champion and found.noise.outlier_share and overview.count <= search_rows:
+        if (
+            found.champion
+            and found.noise.outlier_share
+            and overview.is_whole
+            and len(overview.sample) <= search_rows
+        ):
             rows = table.collect()
             y = search.tamed_targets(rows, found.champion.evaluate(rows.x), found.noise)
             table = Table.of_rows(table.schema, replace(rows, y=y))
-            tamed = survey(table, len(overview.sample), settings.seed)
+            tamed = survey(table, overview.count, settings.seed)
         problem = ridge.pose(tamed, found.offer, settings)
         with ridge.memory_bounded(settings.pairs, len(table.schema.names)):
             choice, bandwidth = ridge.choose_kernel(problem)
             return _Stages(table, overview, found, bandwidth, ridge.solve(problem, table, choice))
 
-    def _find_formulas(self, table: Table, overview: Survey) -> _Found:
-        sample, started = overview.sample.whole(), time.monotonic()
+    def _find_formulas(self, table: Table, overview: Survey) -> tuple[Survey, _Found]:
+        """Rare rows that a formula explains join the sample."""
+        started = time.monotonic()
         if self.search_settings is None:
-            return _Found(None, ridge.Offer.nothing(sample), 0.0)
-        referee = search.Referee.of(overview.sample.head(self.search_rows), "auto")
-        deadline = started + self.search_seconds if self.search_seconds else None
-        outcome = search.evolve(referee, self.search_settings, self.ridge_settings.seed, deadline=deadline)
-        ranking = search.finish(
-            table, overview, outcome.candidates, referee, self.search_settings, on_sample=True
+            return overview, _Found(None, ridge.Offer.nothing(overview.sample.whole()), 0.0)
+        run = partial(self._search, table, self.search_settings)
+        overview, ranking = search.second_look(table, overview, run(overview), self.search_rows, run)
+        champion, sample = Formula(ranking.program, table.schema.names), overview.sample.whole()
+        offer = _offer(
+            champion, ranking, sample, min(self.search_rows, len(sample)), self.ridge_settings.most_formulas
         )
-        champion = Formula(ranking.programs[ranking.chosen], table.schema.names)
-        offer = _offer(champion, ranking, sample, len(referee.rows), self.ridge_settings.most_formulas)
-        return _Found(champion, offer, time.monotonic() - started, ranking.noise)
+        return overview, _Found(champion, offer, time.monotonic() - started, ranking.noise)
+
+    def _search(
+        self, table: Table, settings: search.SearchSettings, overview: Survey, *starts: Program
+    ) -> search.Ranking:
+        deadline = time.monotonic() + self.search_seconds if self.search_seconds else None
+        referee = search.Referee.of(overview.sample.head(self.search_rows), "auto")
+        known = list(map(referee.appraise, starts))
+        outcome = search.evolve(referee, settings, self.ridge_settings.seed, deadline=deadline, known=known)
+        return search.finish(table, overview, outcome.candidates, referee, settings, on_sample=True)
 
 
 def _offer(

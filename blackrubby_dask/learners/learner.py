@@ -14,8 +14,8 @@ from ..statistics.bands import Ensemble
 from ..statistics.calibration import Calibration
 from ..statistics.draws import Draws, count_units
 
-REHEARSED_ROWS = range(12, 500)
-"""On so few rows the choice of a model flatters its residuals, so `fit` rehearses it on folds."""
+REHEARSED_UNITS = range(12, 500)
+"""On so few rows or groups the choice of a model flatters its residuals, so `fit` rehearses it on folds."""
 REHEARSALS = 4
 
 
@@ -58,10 +58,15 @@ class Fit(Generic[M]):
     seconds: float
 
 
+Refit = tuple[FormulaModel, dict[str, float]]
+"""A resample's model, and its coefficients."""
+
+
 class Refits(NamedTuple):
     """Resamples in which the structure was selected again."""
 
     models: Sequence[FormulaModel]
+    coefficients: Sequence[dict[str, float]]
     failures: Sequence[str]
     units: int
     """How many buckets of rows they were drawn from."""
@@ -89,10 +94,12 @@ class Learner(ABC, Generic[M]):
         """The bootstrap, if this learner knows a quicker way than a fit for each resample."""
         return None
 
+    def constants(self, table: Table) -> Callable[[Table], dict[str, float]] | None:
+        """Refits this table's model on a resample, where the numbers of other shapes would mean nothing."""
+        return None
 
-def refit_each(
-    fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array, per_task: int | None
-) -> Refits:
+
+def refit_each(fit: Callable[[Array], Refit], draws: Draws, occupied: Array, per_task: int | None) -> Refits:
     """`fit(counts)` for each resample, in tasks. With `per_task=None`, here: `fit` then starts its own."""
     units, step = count_units(occupied), per_task or draws.count
     calls = [
@@ -101,14 +108,13 @@ def refit_each(
     parts = (
         run_each("resample", calls, fit, draws, occupied) if per_task else [calls[0](fit, draws, occupied)]
     )
-    return Refits(
-        [m for models, _ in parts for m in models], [f for _, failures in parts for f in failures], units
-    )
+    refits, failures = [r for each, _ in parts for r in each], [f for _, each in parts for f in each]
+    return Refits([model for model, _ in refits], [numbers for _, numbers in refits], failures, units)
 
 
 def _refit(
-    indices: range, fit: Callable[[Array], FormulaModel], draws: Draws, occupied: Array
-) -> tuple[list[FormulaModel], list[str]]:
+    indices: range, fit: Callable[[Array], Refit], draws: Draws, occupied: Array
+) -> tuple[list[Refit], list[str]]:
     models, failures = [], []
     for index in indices:
         raise_if_cancelled()

@@ -1,119 +1,119 @@
-"""Prediction intervals: a model of the noise's size, and the quantiles of residuals divided by it."""
+"""Prediction intervals: the quantiles of residuals over the noise's size, widened away from the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
+from scipy import special
 
-from .. import native
+from ..data import Rows, Survey, count_of, units_of
 from ..native import Array
+from .limits import NO_LIMITS, limits_shown
+from .noise_size import NoiseSize
 
 CALIBRATION_ROWS = 4096
 """Enough to place a 90% interval's coverage within half a point."""
 
-# The noise's size is a rough guide, so a few numbers describe it.
-_SEGMENTS = 4
-_MOST_INPUTS = 8
-_STORED_SCORES = 1024
-# In mean residuals. It keeps a residual that happens to be near zero from counting as an extreme.
-_CUSHION = 0.1
+# Dense in the tails, out to one in ten million.
+_PROBABILITIES = special.expit(np.sinh(np.linspace(-3.48, 3.48, 201)))
+# With so many units, their ranks count as much as Student's t does.
+_RANKS_AT_HALF = 30
 # A row that a model fits by itself has no leave-one-out residual; this bounds the correction.
 _LEAST_FREEDOM = 0.05
+# One range beyond the rows, an interval is about so many times as wide.
+_GROWTH_PER_RANGE = 6
+# A random walk's variance after its whole length again, over the variance of its values so far.
+_WALK_VARIANCE = 6
 
 
 @dataclass(frozen=True)
 class Calibration:
-    columns: Array
-    """The inputs that the noise depends on."""
-    knots: Array
-    levels: Array
-    """The log of the noise's size is a sum of piecewise-linear maps: of the prediction, then of `columns`."""
+    size: NoiseSize
     probabilities: Array
     scores: Array
     widening: float = 1.0
     """How much the scores understate those of new rows."""
-
-    def noise_size(self, x: Array, prediction: Array) -> Array:
-        drivers = np.column_stack([prediction, x[:, self.columns]])
-        return np.exp(native.warp(self.knots, self.levels, drivers).sum(axis=1))
+    ranges: Array | None = None
+    """Of the inputs."""
+    drift: float = 0.0
+    """The spread of the part of the model that knows nothing beyond the rows."""
+    limits: tuple[float, float] = NO_LIMITS
 
     def bounds(self, predict: Callable[[Array], Array], alpha: float) -> Callable[[Array], Array]:
         lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
-        return partial(self._bounds, predict, middle + self.widening * (np.array([lower, upper]) - middle))
+        reaches = self.widening * np.array([middle - lower, upper - middle])
+        return partial(self._bounds, predict, middle, reaches, -special.ndtri(alpha / 2))
 
-    def _bounds(self, predict: Callable[[Array], Array], scores: Array, x: Array) -> Array:
-        prediction = predict(x)
-        return prediction[:, None] + self.noise_size(x, prediction)[:, None] * scores
+    def _bounds(
+        self, predict: Callable[[Array], Array], middle: float, reaches: Array, deviations: float, x: Array
+    ) -> Array:
+        prediction = predict(x)[:, None]
+        sizes, distances = self.size(x, prediction[:, 0])[:, None], self._distances(x)[:, None]
+        reaches = sizes * reaches
+        if distances.any():
+            wandering = deviations * self.drift * np.sqrt(_WALK_VARIANCE * distances)
+            reaches = np.hypot(reaches * (1 + _GROWTH_PER_RANGE * distances), wandering)
+        return np.clip(prediction + sizes * middle + reaches * [-1, 1], *self.limits)
+
+    def _distances(self, x: Array) -> Array:
+        """How far each row lies beyond the training rows, in their ranges."""
+        if self.ranges is None:
+            return np.zeros(len(x))
+        low, high = self.ranges
+        excess = np.maximum(np.maximum(low - x, x - high), 0) / np.where(high > low, high - low, np.inf)
+        return np.minimum(excess.max(axis=1), 1e100)
 
 
-def calibrate(x: Array, y: Array, residuals: Array) -> Calibration:
-    """`residuals` must be out of sample: each from a model that its own row did not shape."""
+def calibrate(
+    overview: Survey, rows: Rows, prediction: Array, residuals: Array, blur: float = 0.0
+) -> Calibration:
+    """`residuals` must be out of sample. Predictions within `blur` of each other count as alike."""
     usable = np.isfinite(residuals)
-    x, prediction, residuals = (
-        (x, y - residuals, residuals)
-        if usable.all()
-        else (x[usable], (y - residuals)[usable], residuals[usable])
-    )
-    count = len(residuals)
-    typical = np.abs(residuals).mean() if count else 0.0
-    if typical == 0:
-        return Calibration(
-            np.zeros(0, np.intp), np.zeros((1, 1)), np.zeros((1, 1)), np.array([0.5]), np.zeros(1)
-        )
-    sizes = np.log(np.abs(residuals) / typical + _CUSHION)
-    sizes -= sizes.mean()
-    columns = _telling_columns(x, sizes)
-    drivers = np.vstack([prediction, x[:, columns].T])
-    knots = np.sort(drivers, axis=1)[
-        :, np.linspace(0.02 * count, 0.98 * count - 0.5, _SEGMENTS + 1).astype(int)
-    ]
-    runs = np.diff(knots)
-    ramps = np.clip(
-        (drivers[:, None] - knots[:, :-1, None]) / np.where(runs > 0, runs, np.inf)[..., None], 0, 1
-    )
-    means = ramps.mean(axis=2)
-    rises, left_out = _ridge((ramps - means[..., None]).reshape(-1, count), sizes)
-    rises = rises.reshape(runs.shape)
-    levels = np.hstack([np.zeros((len(rises), 1)), rises.cumsum(axis=1)]) - (rises * means).sum(
-        axis=1, keepdims=True
-    )
-    ranks = np.unique(np.linspace(0, count - 1, _STORED_SCORES).round().astype(int))
-    return Calibration(
-        columns, knots, levels, (ranks + 1) / (count + 1), np.sort(residuals / np.exp(left_out))[ranks]
+    if not usable.all():
+        rows, prediction, residuals = rows.take(usable), prediction[usable], residuals[usable]
+    if not residuals.any():
+        return Calibration(NoiseSize.even(), np.array([0.5]), np.zeros(1))
+    units = units_of(rows)
+    size, scores = NoiseSize.fit(rows.x, prediction, residuals, blur, units)
+    calibration = Calibration(
+        size, _PROBABILITIES, _quantiles(scores, count_of(units, len(rows))), ranges=overview.x_ranges
     )
 
+    def expected_below(value: float) -> float:
+        with np.errstate(over="ignore"):
+            depths = (value - prediction) / size(rows.x, prediction)
+        return float(np.interp(depths, calibration.scores, _PROBABILITIES).sum())
 
-def _telling_columns(x: Array, sizes: Array) -> Array:
-    """The inputs along which, or away from whose centre, the residuals clearly grow."""
-    centred = x.T - x.mean(axis=0)[:, None]
-    centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
-    distances = np.abs(centred)
-    distances -= distances.mean(axis=1, keepdims=True)
-    evidence: Any = sum(
-        (v @ sizes) ** 2 / np.maximum(np.einsum("ij,ij->i", v, v) * sizes.var(), 1e-300)
-        for v in (centred, distances)
-    )
-    best = np.argsort(-evidence)[:_MOST_INPUTS]
-    return np.sort(best[evidence[best] > 4 + 2 * np.log(x.shape[1])])
+    return replace(calibration, limits=limits_shown(rows.y, overview.y_range[:, 0], expected_below))
 
 
-def _ridge(features: Array, target: Array) -> tuple[Array, Array]:
-    """The weights under the best penalty by leave-one-out, and the left-out fitted values."""
-    values, vectors = np.linalg.eigh(features @ features.T)
-    rotated = vectors.T @ features
-    shrinks = 1 / (np.maximum(values, 0) + np.array([1e12, 100, 10, 1])[:, None])
-    weights = shrinks * (rotated @ target)
-    errors = (target - weights @ rotated) / (1 - shrinks @ rotated**2)
-    best = np.einsum("ij,ij->i", errors, errors).argmin()
-    return vectors @ weights[best], target - errors[best]
+def _quantiles(scores: Array, units: int) -> Array:
+    """By rank, and by Student's t where the ranks are few or run out."""
+    largest, ranks = np.abs(scores).max(), np.arange(1, len(scores) + 1) / (len(scores) + 1)
+    spread = largest * np.sqrt(np.mean((scores / largest) ** 2))
+    student = spread * _student(max(units - 2, 1))
+    beyond = student - np.clip(student, *np.interp(ranks[[0, -1]], _PROBABILITIES, student))
+    ranked = np.interp(_PROBABILITIES, ranks, np.sort(scores)) + beyond
+    return student + (ranked - student) * units**2 / (units**2 + _RANKS_AT_HALF**2)
 
 
-def left_out_residuals(residuals: Array, derivatives: Array, weights: Array, share: float) -> Array:
-    """Leave-one-out residuals of a least-squares fit, of whose data these rows are the given share."""
-    columns = derivatives * np.sqrt(weights)[:, None]
+@lru_cache(maxsize=64)
+def _student(freedom: int) -> Array:
+    return special.stdtrit(freedom, _PROBABILITIES)
+
+
+def left_out_residuals(residuals: Array, derivatives: Array, rows: Rows, share: float) -> Array:
+    """Of a least-squares fit without each row's unit. These rows are the given share of its data."""
+    factors = np.sqrt(rows.weights)
+    columns = derivatives * factors[:, None]
     if columns.shape[1] == 0 or not np.isfinite(columns).all():
         return residuals
-    leverages = share * (np.linalg.qr(columns)[0] ** 2).sum(axis=1)
-    return residuals / np.maximum(1 - leverages, _LEAST_FREEDOM)
+    basis, units = np.linalg.qr(columns)[0], units_of(rows)
+    if units is None:
+        return residuals / np.maximum(1 - share * (basis**2).sum(axis=1), _LEAST_FREEDOM)
+    # A unit's pull on the fit, magnified by its leverage along that pull: exact for equal inputs.
+    pulls = np.column_stack([np.bincount(units, column * residuals * factors) for column in basis.T])
+    moves = np.einsum("ij,ij->i", basis, pulls[units])
+    leverages = np.bincount(units, moves**2) / np.maximum((pulls**2).sum(axis=1), 1e-300)
+    return residuals + moves / factors / np.maximum(1 - leverages, _LEAST_FREEDOM)[units]

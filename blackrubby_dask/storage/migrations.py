@@ -5,6 +5,8 @@ from typing import Any
 
 Node = dict[str, Any]
 
+_NO_LIMITS = [float("-inf"), float("inf")]
+
 
 def migrate(content: Any, version: int) -> Any:
     for step in _STEPS[version - 1 :]:
@@ -34,7 +36,14 @@ def _from_1(node: Node) -> Any:
                 "linear": {"type": "linear_block", "slopes": kernel["linear_scales"]},
                 # Only fitting needs to know whether they were penalised.
                 "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
+                "ranges": None,
+                "trends": None,
             }
+        case "calibration":
+            size = node | {"type": "noise_size"}
+            return node | {"size": size, "ranges": None, "drift": 0.0, "limits": _NO_LIMITS}
+        case "fused":
+            return node | {"limits": _NO_LIMITS}
         case "front":
             return node | {"noise": None}
         case "ridge_ensemble":

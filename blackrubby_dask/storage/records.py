@@ -15,6 +15,7 @@ from ..learners.sparse.model import AdditiveModel, Term
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.calibration import Calibration
 from ..statistics.noise import Noise
+from ..statistics.noise_size import NoiseSize
 from ..statistics.spread import Spread
 from .kinds import (
     FLAG,
@@ -45,15 +46,17 @@ class SavedEstimator(NamedTuple):
 
 SCHEMA = record("schema", Schema, names=each(TEXT), labelled=FLAG, dimension=optional(TEXT))
 FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
+NOISE_SIZE = record("noise_size", NoiseSize, columns=INTEGERS, knots=REALS, levels=REALS)
 CALIBRATION = record(
     "calibration",
     Calibration,
-    columns=INTEGERS,
-    knots=REALS,
-    levels=REALS,
+    size=NOISE_SIZE,
     probabilities=REALS,
     scores=REALS,
     widening=REAL,
+    ranges=optional(REALS),
+    drift=REAL,
+    limits=each(REAL),
 )
 
 SCALER = record("scaler", Scaler, centres=REALS, spreads=REALS)
@@ -78,6 +81,8 @@ DESIGN = record(
     fourier=FOURIER_BLOCK,
     linear=LINEAR_BLOCK,
     formulas=FORMULA_BLOCK,
+    ranges=optional(REALS),
+    trends=optional(REALS),
 )
 RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
 FUSED = record(
@@ -90,6 +95,7 @@ FUSED = record(
     symbolic_seconds=REAL,
     symbolic_share=REAL,
     importances=REALS,
+    limits=each(REAL),
 )
 
 NOISE = record(

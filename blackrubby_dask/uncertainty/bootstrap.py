@@ -3,14 +3,14 @@
 import operator
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data import Buckets, Rows, Schema, Table
-from ..learners.learner import FormulaModel, Learner, Refits, Reweightings, refit_each
+from ..learners.learner import FormulaModel, Learner, Refit, Refits, Reweightings, refit_each
 from ..native import Array
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.draws import Draws
@@ -42,7 +42,8 @@ def _refit_each(learner: Learner[FormulaModel], table: Table, draws: Draws) -> R
     if not occupied.any():
         raise ValueError("No rows are left to fit: all are non-finite or have a sample_weight of zero.")
     is_small = len(table) * len(table.schema.names) <= _SMALL_TABLE_CELLS
-    fit = partial(_refit, learner, table.gathered() if is_small else table, buckets)
+    table = table.gathered() if is_small else table
+    fit = partial(_refit, learner, learner.constants(table), table, buckets)
     return refit_each(fit, draws, occupied, per_task=1 + draws.count // _MOST_TASKS if is_small else None)
 
 
@@ -53,8 +54,16 @@ def _occupied(blocks: Iterable[Rows], buckets: Buckets) -> Array:
     return occupied
 
 
-def _refit(learner: Learner[FormulaModel], table: Table, buckets: Buckets, counts: Array) -> FormulaModel:
-    return learner.learn(table.resampled(buckets, counts)).model
+def _refit(
+    learner: Learner[FormulaModel],
+    constants: Callable[[Table], dict[str, float]] | None,
+    table: Table,
+    buckets: Buckets,
+    counts: Array,
+) -> Refit:
+    drawn = table.resampled(buckets, counts)
+    model = learner.learn(drawn).model
+    return model, constants(drawn) if constants else model.named_coefficients()
 
 
 def summarize(resamples: Refits | Reweightings, schema: Schema, nan_policy: str) -> BootstrapResult:
@@ -63,7 +72,7 @@ def summarize(resamples: Refits | Reweightings, schema: Schema, nan_policy: str)
             schema, nan_policy, resamples.ensemble, {}, {}, resamples.coefficients, (), resamples.units
         )
     formulas = tuple(model.formula for model in resamples.models)
-    parts = [model.named_coefficients() for model in resamples.models]
+    parts = resamples.coefficients
     terms = _shares([model.term_names() for model in resamples.models])
     columns = _shares([formula.variables for formula in formulas], formulas[0].names)
     coefficients = {name: np.array([part.get(name, 0.0) for part in parts]) for name in _shares(parts)}

@@ -2,6 +2,8 @@
 
 With the features and α fixed, drawing bucket k of the rows m times moves the weights by A⁻¹ Σ (m - 1) g,
 where A is the ridge matrix and g is the bucket's sum of features times residuals.
+Those moves show the noise alone. What the penalty and the choice of a model hide is added as a Gaussian
+process's posterior would add it: by draws from the prior, passed through A⁻¹.
 """
 
 import operator
@@ -30,6 +32,8 @@ _FEW_ROWS, _PART_ROWS = 8192, 512
 # Beyond, one mean correction serves, from this many rows.
 _CORRECTION_ROWS = 256
 _MEMBERS_AT_ONCE = 1024
+# They place a band's width within 6%.
+_PRIOR_DRAWS = 128
 # The least share of a row's or a bucket's noise that residuals are taken to keep.
 _LEAST_MEAN_SHARE, _LEAST_SHARE = 1e-4, 1e-6
 
@@ -54,34 +58,33 @@ class RidgeEnsemble:
         )
 
     def predict(self, x: Array) -> Array:
+        return self.design.target.restore(self._of_members(self._directions(x)) + self._beyond(x))
+
+    def _beyond(self, x: Array) -> Array:
+        return np.reshape(self.design.beyond(self.design.read(x)), (-1, 1))
+
+    def _directions(self, x: Array) -> Array:
         design = self.design.with_rounding(False)
         inputs, waves = design.read(x), self.weights[design.span(design.fourier)]
-        values = (
-            design.fourier.columns(inputs) @ waves + design.dense(inputs) @ self.weights[design.dense_span]
-        )
-        return design.target.restore(self._of_members(values))
+        dense = design.dense(inputs) @ self.weights[design.dense_span]
+        return design.fourier.columns(inputs) @ waves + dense
 
-    def coefficients(self, names: tuple[str, ...]) -> dict[str, Array]:
-        """Of the inputs and the formulas, in the data's units."""
-        design, formulas = self.design, self.design.formulas
-        weights = self.weights * design.target.spreads[0]
-        slopes = self._of_members(weights[design.span(design.linear)]) / design.inputs.spreads[:, None]
-        result = dict(zip(names, slopes, strict=True))
-        for formula, values, spread in zip(
-            formulas.formulas,
-            self._of_members(weights[design.span(formulas)]),
-            formulas.scaler.spreads,
-            strict=True,
-        ):
-            result[str(formula)] = result.get(str(formula), 0) + values / spread
-        return result
+    def slopes(self, rows: Rows) -> Array:
+        """Of the plane that best fits each member on these rows: a row for each input."""
+        design, factors = self.design, np.sqrt(rows.weights)[:, None]
+        basis = np.hstack([design.inputs(rows.x), np.ones_like(factors)]) * factors
+        slopes = np.linalg.lstsq(basis, self._directions(rows.x) * factors)[0][:-1]
+        return self._of_members(slopes) * design.target.spreads[0] / design.inputs.spreads[:, None]
 
 
-def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> tuple[RidgeEnsemble, int]:
-    """The ensemble, and how many buckets its members drew from."""
+def resample(
+    table: Table, survey: Survey, solution: Solution, draws: Draws, is_chosen: bool
+) -> tuple[RidgeEnsemble, int]:
+    """The ensemble, and how many buckets its members drew from. `is_chosen`: the data picked the model."""
     model, buckets = solution.model, draws.buckets(table, _BUCKETS)
-    penalties = solution.alpha * model.design.penalties
-    factor = factorize(_normal_matrix(survey, solution), penalties)
+    penalties, normal = solution.alpha * model.design.penalties, _normal_matrix(survey, solution)
+    factor, scored = factorize(normal, penalties), survey.sample.rows.take(solution.places)
+    rows = model.design.matrix(scored.take(slice(_CORRECTION_ROWS)))[:, :-1]
     if survey.count <= _FEW_ROWS:
         scores = _corrected_scores(table, model, buckets, survey.max_weight, factor, penalties)
     else:
@@ -89,20 +92,42 @@ def resample(table: Table, survey: Survey, solution: Solution, draws: Draws) -> 
         scores = table.reduce(
             "scores", _scores, operator.add, *shared, task_rows=_TASK_ROWS, block_rows=_BLOCK_ROWS
         )
-        rows = model.design.matrix(solution.scored.take(slice(_CORRECTION_ROWS)))[:, :-1]
         kept_share = _residual_covariance(rows, factor, penalties).diagonal().mean()
         scores[:, :-1] /= np.sqrt(max(kept_share, _LEAST_MEAN_SHARE))
-    occupied = scores[:, -1] > 0
-    moves = lapack.solve_factor(factor, lapack.solve_factor(factor, scores[:, :-1].T, transposed=True))
-    units = count_units(occupied)
+    occupied, pulls = scores[:, -1] > 0, scores[:, :-1].T
+    units, rng = count_units(occupied), np.random.default_rng(draws.seed)
     # Each member takes the fitted weights once, and each bucket's move as often as it is drawn beyond once.
     mixtures = np.ones((1 + len(occupied), draws.count), np.int8)
     for index in range(draws.count):
         mixtures[1:, index] = draws.counts(index, occupied) - occupied
+    if is_chosen:
+        penalties = _loosened(model, rows, solution.alpha, survey.count) * model.design.penalties
+        factor = factorize(normal, penalties)
+        noise = (
+            np.mean(scored.weights * (scored.y - solution.left_out) ** 2)
+            / model.design.target.spreads[0] ** 2
+        )
+        prior = np.sqrt(penalties * noise / _PRIOR_DRAWS)[:, None] * rng.standard_normal(
+            (len(pulls), _PRIOR_DRAWS)
+        )
+        pulls = np.hstack([pulls, prior])
+        mixtures = np.vstack([mixtures, rng.choice(np.array([-1, 1], np.int8), (_PRIOR_DRAWS, draws.count))])
+    moves = lapack.solve_factor(factor, lapack.solve_factor(factor, pulls, transposed=True))
     directions = np.column_stack([model.weights, moves])
     if draws.count > len(mixtures):
         return RidgeEnsemble(model.design, directions, mixtures), units
     return RidgeEnsemble(model.design, directions @ mixtures), units
+
+
+def _loosened(model: RidgeModel, rows: Array, alpha: float, count: int) -> float:
+    """An α at which the kernel is as free as the search was, in choosing its formulas' parts."""
+    design = model.design
+    base = rows[:, design.base_span] * design.base_scales
+    strengths = np.maximum(np.linalg.eigvalsh(base @ base.T), 0) * count / len(rows)
+    freedom = min(sum(formula.size for formula in design.formulas.formulas), len(rows) / 4)
+    alphas = alpha / 2.0 ** np.arange(40)
+    freedoms = (strengths / (strengths + alphas[:, None])).sum(axis=1)
+    return float(alphas[np.argmax(freedoms >= min(freedom, 0.9 * freedoms[-1]))])
 
 
 def _normal_matrix(survey: Survey, solution: Solution) -> Array:

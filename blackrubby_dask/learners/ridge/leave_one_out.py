@@ -1,4 +1,4 @@
-"""Chooses α and the formulas by exact leave-one-out."""
+"""Chooses α and the formulas by exact leave-one-out, or by folds of groups."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ import numpy as np
 from ...execution import raise_if_cancelled, run_each
 from ...native import Array
 from .problem import Problem
-from .solvers import CholeskyRidge, Projection, Ridge
+from .solvers import Projection, Ridge, SpectralRidge
 
 ERROR_FLOOR = 1e-26
 """Squared errors below this, for a standardised target, are rounding."""
@@ -92,39 +92,43 @@ class Judge:
 
     def _select(self, projection: Projection, penalty: float) -> tuple[list[int], Array, Array]:
         """Adds the constant, then whichever column most lowers the error, by rank-one updates."""
-        _, products, residuals, freedom = projection
+        _, products, residuals, freedom, folds = projection
+        # Without folds, each row leaves a fit of all the rows, which its freedom accounts for.
+        places, parts = folds or (np.zeros(1, np.intp), products[None])
+        least, is_single = _RESOLVED_SHARE * self.ridge.total_weight, folds is None
         chosen: list[int] = []
-        column, pivot = 0, max(products[0, 0], 1e-300)
+        column, pivot = 0, np.maximum(parts[:, :1, 0], 1e-300)
         while True:
-            freedom = freedom - residuals[:, column] ** 2 / pivot
-            residuals = residuals - np.outer(residuals[:, column], products[column] / pivot)
-            products = products - np.outer(products[column], products[column] / pivot)
-            pivots = products.diagonal()[1:-1] + penalty
-            usable = pivots > _RESOLVED_SHARE * self.ridge.total_weight
+            ratios = parts[:, column] / pivot
+            freedom = freedom - is_single * residuals[:, column] ** 2 / pivot[places, 0]
+            residuals = residuals - residuals[:, column, None] * ratios[places]
+            parts = parts - parts[:, column, :, None] * ratios[:, None]
+            pivots = parts.diagonal(axis1=1, axis2=2)[:, 1:-1] + penalty
+            usable = pivots.max(axis=0) > least
             usable[chosen] = False
             if len(chosen) == self.most_formulas or not usable.any():
                 return chosen, residuals[:, -1], freedom
-            candidates, pivots = residuals[:, 1:-1], np.where(usable, pivots, np.inf)
-            after = (residuals[:, -1:] - candidates * (products[1:-1, -1] / pivots)) / np.maximum(
-                freedom[:, None] - candidates**2 / pivots, _LEAST_FREEDOM
+            candidates, pivots = residuals[:, 1:-1], np.where(usable & (pivots > least), pivots, np.inf)
+            after = (residuals[:, -1:] - candidates * (parts[:, 1:-1, -1] / pivots)[places]) / np.maximum(
+                freedom[:, None] - is_single * candidates**2 / pivots[places], _LEAST_FREEDOM
             )
             before = self.votes @ (residuals[:, -1] / np.maximum(freedom, _LEAST_FREEDOM)) ** 2
             gains = np.log((before + ERROR_FLOOR) / (self.votes @ after**2 + ERROR_FLOOR))
-            if self.is_extrapolated and products[-1, -1] > _RESOLVED_SHARE * self.ridge.total_weight:
-                gains = products[1:-1, -1] ** 2 / pivots / products[-1, -1]
+            if self.is_extrapolated and parts[0, -1, -1] > least:
+                gains = parts[0, 1:-1, -1] ** 2 / pivots[0] / parts[0, -1, -1]
             gains = np.where(usable, gains - self.prices, -np.inf)
             best = int(gains.argmax())
             if not gains[best] > 0:
                 return chosen, residuals[:, -1], freedom
             chosen.append(best)
-            column, pivot = 1 + best, pivots[best]
+            column, pivot = 1 + best, pivots[:, best, None]
 
     def trials(self, alphas: Iterable[float]) -> list[Trial]:
         calls = [partial(self.trial, alpha) for alpha in alphas]
         return (
-            run_each("solve", calls, local=True)
-            if isinstance(self.ridge, CholeskyRidge)
-            else [call() for call in calls]
+            [call() for call in calls]
+            if isinstance(self.ridge, SpectralRidge)
+            else run_each("solve", calls, local=True)
         )
 
     def best(self, alphas: Iterable[float]) -> Trial:

@@ -32,7 +32,7 @@ class RidgeModel:
         """What the kernel and the inputs contribute, and what the formulas do, in standardised units."""
         inputs = self.design.read(x)
         fourier, *dense, formulas = (predict(inputs) for predict in self._predictors)
-        return fourier + sum(dense), formulas
+        return fourier + sum(dense) + self.design.beyond(inputs), formulas
 
     def predict(self, x: Array) -> Array:
         smooth, symbolic = self.parts(x)

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ...data import Rows, Survey
+from ...data import Rows, Survey, count_of, merged, units_of
 from ...native import Array
 from ...statistics.calibration import CALIBRATION_ROWS
 from .features import Design, FormulaBlock, Scaler, plain_kernel
@@ -19,8 +18,6 @@ _SAMPLE_CELLS = 2**23
 _FEWEST_SAMPLE_ROWS = 2048
 # One row in so many shapes no trained kernel, so that it can judge that kernel and calibrate intervals.
 _HELD_OUT_EVERY = 8
-# With fewer distinct rows than this share, repeats are the rule, as on a few levels, and are no copies.
-_LEAST_DISTINCT_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,17 +55,16 @@ class Problem:
     settings: RidgeSettings
     sample: Rows
     """Weighted to stand for all the rows, with a mean weight of 1."""
-    distinct: Array
-    """The first of each set of identical rows of the sample."""
-    is_unrepeated: Array
+    distinct: Rows
+    """The sample, with rows of equal inputs merged, or else with a few whole groups last."""
+    places: Array
+    """Where each row of the sample is in `distinct`."""
+    units: int
+    """How many of the sample's rows or groups are independent."""
+    training_count: int
+    """How many of the distinct rows a kernel may be trained on."""
     design: Design
     """With a stand-in for the kernel."""
-
-    @property
-    def training_count(self) -> int:
-        """How many of the distinct rows a kernel may be trained on."""
-        count = len(self.distinct)
-        return count - min(max(count // _HELD_OUT_EVERY, count - LEARNING_ROWS), CALIBRATION_ROWS)
 
     @property
     def given_alpha(self) -> float | None:
@@ -90,18 +86,23 @@ def sample_rows(columns: int, settings: RidgeSettings) -> int:
 def pose(survey: Survey, offer: Offer, settings: RidgeSettings) -> Problem:
     sample = survey.sample.whole()
     x, y, weights = sample.arrays
+    inputs = Scaler.fit(x, weights, survey.x_ranges)
     design = Design(
-        Scaler.fit(x, weights, survey.x_ranges),
+        inputs,
         Scaler.fit(y[:, None], weights, survey.y_range),
         *plain_kernel(1, x.shape[1], 1.0, settings.max_frequency, settings.seed),
         # The plain model penalises every column alike.
         replace(offer.formulas, is_penalised=settings.bandwidth is not None),
+        inputs(survey.x_ranges),
     )
-    return Problem(survey, offer, settings, sample, *_repeats(sample), design)
-
-
-def _repeats(rows: Rows) -> tuple[Array, Array]:
-    keys = pd.util.hash_pandas_object(pd.DataFrame(np.column_stack([rows.x, rows.y])), index=False)
-    first = np.flatnonzero(~keys.duplicated().to_numpy())
-    distinct = first if len(first) > _LEAST_DISTINCT_SHARE * len(rows) else np.arange(len(rows))
-    return distinct, ~keys.duplicated(keep=False).to_numpy()
+    units = units_of(sample)
+    count = count_of(units, len(sample))
+    kept = count - min(max(count // _HELD_OUT_EVERY, count - LEARNING_ROWS), CALIBRATION_ROWS)
+    if units is None:
+        distinct, places = replace(sample, groups=None), np.arange(count)
+    elif sample.groups is None:
+        distinct, places = merged(sample, units), units
+    else:
+        order = np.argsort(units >= kept, kind="stable")
+        distinct, places, kept = sample.take(order), np.argsort(order), int((units < kept).sum())
+    return Problem(survey, offer, settings, sample, distinct, places, count, kept, design)

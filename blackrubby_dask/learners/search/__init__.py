@@ -7,6 +7,7 @@ from .learner import SearchLearner
 from .referee import Referee, best_of
 from .settings import MAX_POPULATION, MAX_ROWS, SearchSettings
 from .strays import tamed_targets
+from .surprises import second_look
 
 __all__ = [
     "MAX_POPULATION",
@@ -19,5 +20,6 @@ __all__ = [
     "best_of",
     "evolve",
     "finish",
+    "second_look",
     "tamed_targets",
 ]

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...data import NoRowsError, Rows, Survey, Table
+from ...data import NoRowsError, Rows, Survey, Table, count_of, units_of
 from ...execution import concurrency
-from ..learner import REHEARSALS, REHEARSED_ROWS
+from ..learner import REHEARSALS, REHEARSED_UNITS
 from .finalists import MOST_FINALISTS, shortlist
 from .referee import Candidate
 from .refitting import seconds_per_row
@@ -35,9 +35,9 @@ def plan_time(table: Table, survey: Callable[[Table], Survey], deadline: float) 
     least = _LEAST_SEARCH_SHARE * (deadline - time.monotonic())
     overview, seconds = _survey_in_time(table, survey, deadline)
     needed = 2 * seconds + _FINISH_SECONDS * len(table)
-    on_sample = overview.count <= len(overview.sample) or needed > (deadline - time.monotonic()) / 2
+    on_sample = overview.is_whole or needed > (deadline - time.monotonic()) / 2
     needed = _APPRAISAL_SECONDS * len(overview.sample) + (0 if on_sample else needed)
-    if overview.count in REHEARSED_ROWS:
+    if count_of(units_of(overview.sample.rows), len(overview.sample)) in REHEARSED_UNITS:
         needed += REHEARSAL_SHARE * (deadline - time.monotonic()) / min(concurrency(), REHEARSALS) + 0.005
     return on_sample, overview, max(deadline - needed - _HANDOVER_SECONDS, time.monotonic() + least)
 

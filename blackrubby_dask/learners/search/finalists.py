@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Survey, Table
+from ...data import Survey, Table, count_of
 from ...formula import size_of
 from ...native import Array, Program, Programs, Token
 from ...statistics.noise import Noise, NoiseFit
@@ -33,6 +33,10 @@ class Ranking(NamedTuple):
     noise: Noise
     is_exact: bool
 
+    @property
+    def program(self) -> Program:
+        return self.programs[self.chosen]
+
 
 class _Finalist(NamedTuple):
     program: Program
@@ -50,7 +54,7 @@ def finish(
 ) -> Ranking:
     """Refits on all the rows of `table` or, if `on_sample`, on the sample alone."""
     referee, candidates, sample = searched, shortlist(candidates), overview.sample
-    on_sample = on_sample or overview.count <= max(min(len(sample), JUDGING_ROWS), len(searched.rows))
+    on_sample = on_sample or (overview.is_whole and len(sample) <= max(JUDGING_ROWS, len(searched.rows)))
     if min(len(sample), JUDGING_ROWS) > len(searched.rows):
         referee = Referee.of(sample.head(JUDGING_ROWS), searched.loss)
         candidates = [
@@ -70,28 +74,21 @@ def finish(
     # Outliers are such only beside a law. Without one, the answer is the mean of all the rows.
     judge = referee if leader.columns and not leader.is_exact else replace(referee, loss="squared_error")
     fit = judge.noise_of(leader).for_the_mean(referee.data)
-    growth = 1.0 if on_sample else max(overview.count / len(referee.rows), 1.0)
+    # More rows of the same units are little more evidence.
+    is_repeated = 2 * count_of(referee.units, len(referee.rows)) <= len(referee.rows)
+    growth = 1.0 if on_sample or is_repeated else 1 / overview.share_of(referee.rows)
     finalists = _finalists(referee, candidates, leader, fit, growth, settings)
 
     weights = referee.rows.weights if fit.noise.is_plain else fit.weights
     unit, floor = _unit_and_floor(referee.rows.y, weights)
     if on_sample:
-        table, weighing = (
-            Table.of_rows(table.schema, referee.rows.weighted(np.maximum(weights, 1e-300))),
-            Weighing(unit, weights.max()),
-        )
-    else:
-        least_size = float(np.min(fit.sizes * np.sqrt(referee.data.precisions)))
-        weighing = Weighing(
-            unit,
-            overview.max_weight,
-            leader.program,
-            fit.noise,
-            least_size,
-            sample.weight_rule(len(referee.rows)),
-        )
+        table = Table.of_rows(table.schema, referee.rows.weighted(np.maximum(weights, 1e-300)))
     refits, rows = refit(
-        table, [finalist.program for finalist in finalists], weighing, fit.trust.sum(), floor
+        table,
+        [finalist.program for finalist in finalists],
+        Weighing(unit, weights.max()) if on_sample else weighing_of(overview, referee, leader.program, fit),
+        fit.trust.sum(),
+        floor,
     )
 
     errors = np.maximum([each.squared_error for each in refits], floor)
@@ -102,6 +99,14 @@ def finish(
     losses = np.array([each.squared_error for each in front]) / errors[0]
     is_exact = leader.is_exact and errors[chosen] <= 1e4 * floor
     return Ranking([each.program for each in front], losses, front.index(refits[chosen]), fit.noise, is_exact)
+
+
+def weighing_of(overview: Survey, referee: Referee, leader: Program, fit: NoiseFit) -> Weighing:
+    """Carries a noise model from the referee's rows to all the others."""
+    unit = _unit_and_floor(referee.rows.y, referee.rows.weights if fit.noise.is_plain else fit.weights)[0]
+    least_size = float(np.min(fit.sizes * np.sqrt(referee.data.precisions)))
+    rule = overview.sample.weight_rule(len(referee.rows))
+    return Weighing(unit, overview.max_weight, leader, fit.noise, least_size, rule)
 
 
 def shortlist(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -131,7 +136,7 @@ def _finalists(
         )
         is_plausible = (
             candidate.complexity < leader.complexity
-            or candidate.constants * _ROWS_PER_CONSTANT <= referee.data.count
+            or candidate.constants * _ROWS_PER_CONSTANT <= referee.distinct_rows
         )
         if (
             candidate is leader

@@ -28,12 +28,25 @@ class Front:
         return self.formula.evaluate(x)
 
     def named_coefficients(self) -> dict[str, float]:
-        """The top-level terms, named by their shape: a fitted number inside one is written `c`."""
-        totals: dict[str, float] = {}
-        for program, coefficient in terms_of(self.formula.program):
-            name = shape_of(program, self.formula.names)
-            totals[name] = totals.get(name, 0.0) + coefficient
-        return totals
+        return named_constants(self.formula, like=self.formula)
 
     def term_names(self) -> list[str]:
-        return list(self.named_coefficients())
+        return [shape_of(program, self.formula.names) for program, _ in terms_of(self.formula.program)]
+
+
+def named_constants(formula: Formula, like: Formula) -> dict[str, float]:
+    """Each top-level term's coefficient, and the numbers inside it.
+
+    Terms are named by their shape in `like`.
+    """
+    constants: dict[str, float] = {}
+    for (term, coefficient), (model, _) in zip(
+        terms_of(formula.program), terms_of(like.program), strict=False
+    ):
+        name = shape_of(model, like.names)
+        name += "'" * sum(other.rstrip("'") == name for other in constants)
+        constants[name] = coefficient
+        numbers = [token.value for token in term if token.is_tunable]
+        constants |= {f"c{k + 1} in {name}": value for k, value in enumerate(numbers)}
+    top = formula.program[-1]
+    return constants | ({"1": top.value} if top.op in ("shift", "constant") else {})

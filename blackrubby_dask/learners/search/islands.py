@@ -52,9 +52,10 @@ def evolve(
     initial: Sequence[Program] = (),
     deadline: float | None = None,
     earlier: Outcome | None = None,
+    known: Sequence[Candidate] = (),
 ) -> Outcome:
     """Runs for `settings.generations` or, given a `time.monotonic` deadline, until then."""
-    known, offspring = earlier or ([referee.mean()], 0)
+    known, offspring = earlier or (front_of([referee.mean(), *known]), 0)
     generations = gained_at = 0
     overhead = 0.0
     islands = settings.islands if deadline is None else concurrency()

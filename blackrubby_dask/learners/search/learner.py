@@ -1,25 +1,29 @@
 """A whole fit by the search: survey, evolve, finish and calibrate."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ...data import Rows, Table, survey
-from ...formula import Formula, parse
-from ...native import Program, Programs
+from ...data import Rows, Survey, Table, survey
+from ...formula import Formula, parse, terms_of
+from ...native import Program, Programs, Token
 from ...statistics.calibration import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from ..learner import REHEARSALS, Learned, Learner
 from .budget import REHEARSAL_SHARE, plan_time, spare_seconds
-from .finalists import finish
-from .front import Front
+from .finalists import JUDGING_ROWS, Ranking, finish, weighing_of
+from .front import Front, named_constants
 from .islands import evolve, starting_point
 from .referee import Referee, best_of
+from .refitting import stepped
 from .settings import EPOCH_GENERATIONS, SearchSettings
+from .surprises import second_look
 
 # Less time than this is not worth another round.
 _SHORTEST_ROUND_SECONDS = 0.03
+# Of a time limit.
+_SECOND_SEARCH_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -59,20 +63,45 @@ class SearchLearner(Learner[Front]):
             if deadline > time.monotonic() + _SHORTEST_ROUND_SECONDS:
                 found = evolve(referee, self.settings, self.seed + 1, seeds, deadline, found)
         ranking = finish(table, overview, found.candidates, referee, self.settings, on_sample)
+        if not on_sample:
+            again = partial(self._search_again, table)
+            overview, ranking = second_look(table, overview, ranking, self.search_rows, again)
         # Rows that the search did not see, unless they are too few.
         rows = overview.sample.rows.take(
             slice(self.search_rows * (len(sample) >= 2 * self.search_rows), None)
         )
-        calibrations = tuple(
-            _calibrate(program, rows, len(rows) / overview.count) for program in ranking.programs
-        )
+        calibrations = tuple(_calibrate(overview, rows, program) for program in ranking.programs)
         formulas = tuple(Formula(program, names) for program in ranking.programs)
         front = Front(formulas, ranking.losses, calibrations, ranking.chosen, found.offspring, ranking.noise)
         return Learned(front, calibrations[ranking.chosen], overview)
 
+    def _search_again(self, table: Table, overview: Survey, start: Program) -> Ranking:
+        referee = Referee.of(overview.sample.head(self.search_rows), self.loss)
+        # Past a time limit, an answer that is a little late is better than a wrong one.
+        deadline = self.time_limit and time.monotonic() + _SECOND_SEARCH_SHARE * self.time_limit
+        found = evolve(referee, self.settings, self.seed, deadline=deadline, known=[referee.appraise(start)])
+        return finish(table, overview, found.candidates, referee, self.settings, on_sample=False)
 
-def _calibrate(program: Program, rows: Rows, share: float) -> Calibration:
+    def constants(self, table: Table) -> Callable[[Table], dict[str, float]]:
+        return partial(self._refitted, self.learn(table).model)
+
+    def _refitted(self, model: Front, table: Table) -> dict[str, float]:
+        overview = survey(table, JUDGING_ROWS, self.seed)
+        referee = Referee.of(overview.sample.whole(), self.loss)
+        program = model.formula.program
+        if any(abs(factor) == 1 for _, factor in terms_of(program)):
+            # A factor that was snapped to 1 has an error too.
+            end = len(program) - (program[-1].op == "shift")
+            program = (*program[:end], Token("scale", value=1.0), *program[end:])
+        program = referee.tuned([program], referee.rows.weights)[0][0]
+        fit = referee.noise_of(referee.appraise(program, refits=3)).for_the_mean(referee.data)
+        program = referee.tuned([program], fit.weights)[0][0]
+        if not overview.is_whole:
+            program = stepped(table, program, weighing_of(overview, referee, program, fit))
+        return named_constants(Formula(program, model.formula.names), like=model.formula)
+
+
+def _calibrate(overview: Survey, rows: Rows, program: Program) -> Calibration:
     columns = Programs.pack([program]).differentiate(rows.x)
-    return calibrate(
-        rows.x, rows.y, left_out_residuals(rows.y - columns[:, 0], columns[:, 1:], rows.weights, share)
-    )
+    residuals = left_out_residuals(rows.y - columns[:, 0], columns[:, 1:], rows, overview.share_of(rows))
+    return calibrate(overview, rows, columns[:, 0], residuals)

@@ -31,7 +31,7 @@ def propose(
     found, trends = [], [best]
     if is_first:
         planes = _planes(referee)
-        found, trends = [*planes], [best, referee.mean(), planes[0]]
+        found, trends = [*planes, *_with_input(referee, known)], [best, referee.mean(), planes[0]]
         if len(best.columns) <= 1:
             column = (best.columns or planes[0].columns)[0]
             fit = referee.noise_of(best)
@@ -66,6 +66,22 @@ def _planes(referee: Referee) -> list[Candidate]:
         if not planes[-1].nats < planes[-2].nats:
             break
     return planes[1:]
+
+
+def _with_input(referee: Referee, known: Sequence[Candidate]) -> list[Candidate]:
+    """The best formula, plus the input that follows its residuals best, as a rare flag does."""
+    best = best_of(known)
+    if not best.columns:
+        return []
+    x, residuals = referee.rows.x[:, referee.varying], referee.rows.y - referee.predict(best.program)
+    x = (x - x[0]) / np.abs(x - x[0]).max(axis=0)
+    x -= x.mean(axis=0)
+    pulls = residuals * referee.data.evidence / (np.abs(residuals).max() or 1)
+    column = int(referee.varying[np.abs(pulls @ x / np.linalg.norm(x, axis=0)).argmax()])
+    longer = (*best.program, Token("variable", column), Token("scale", value=0.0), Token("add"))
+    if len(longer) > native.MAX_TUNED_TOKENS:
+        return []
+    return [referee.appraise(referee.tuned([longer], referee.rows.weights)[0][0], refits=2)]
 
 
 def _is_allowed(program: Program, settings: SearchSettings) -> bool:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...data import Rows
+from ... import native
+from ...data import Rows, count_of, units_of, varies
 from ...native import Array, Program, Programs, Token
+from ...statistics.dependence import shared_noise_nats
 from ...statistics.measurements import Measurements
 from ...statistics.noise import Noise, NoiseFit, fit_noise
 from .outposts import outposts_of
@@ -84,18 +86,24 @@ class Referee:
     """The columns that are not constant."""
     exact_error: float
     """The root mean square below which residuals are rounding."""
+    units: Array | None
+    distinct_rows: float
+    """How many numbers it would take to fit anything."""
 
     @classmethod
     def of(cls, rows: Rows, loss: str) -> Self:
-        rows = Rows(np.asfortranarray(rows.x), rows.y, rows.weights)
+        rows = replace(rows, x=np.asfortranarray(rows.x))
         data, size = Measurements.of(rows), np.abs(rows.y).max()
         exact_error = loss_floor(rows.y) ** 0.5 * size * (np.std(rows.y / (size or 1)) or _EPSILON)
         outposts = outposts_of(rows.take(data.evidence >= min(0.5, data.evidence.max())))
-        return cls(rows, loss, data, outposts, np.flatnonzero(np.ptp(rows.x, axis=0) > 0), exact_error)
+        units = units_of(rows)
+        distinct = min(data.count, count_of(units if rows.groups is None else None, len(rows)))
+        varying = np.flatnonzero(varies(native.ranges(rows.x)))
+        return cls(rows, loss, data, outposts, varying, exact_error, units, distinct)
 
     @property
     def hazard_nats(self) -> float:
-        return _HAZARD_NATS + _HAZARD_NATS_PER_ROOT_ROW * self.data.count**0.5
+        return _HAZARD_NATS + _HAZARD_NATS_PER_ROOT_ROW * self.distinct_rows**0.5
 
     def mean(self) -> Candidate:
         """The constant formula, which is always valid."""
@@ -140,7 +148,7 @@ class Referee:
         with np.errstate(all="ignore"):
             residuals = np.abs(data.y - prediction)
             # With no row to spare, a formula would fit anything.
-            if not np.isfinite(residuals @ residuals) or len(numbers) > max(data.count - 2, 1):
+            if not np.isfinite(residuals @ residuals) or len(numbers) > max(self.distinct_rows - 2, 1):
                 return invalid
             effects *= numbers
             effects[~np.isfinite(effects)] = 0
@@ -158,13 +166,16 @@ class Referee:
             )
             factors = np.sqrt(fit.trust) / fit.sizes
             digits = _digit_nats(effects * factors[:, None], float(np.linalg.norm(data.y * factors)))
+            if self.units is not None:
+                scores, least = (data.y - prediction) * factors, floors * factors
+                fit = fit._replace(nats=fit.nats + shared_noise_nats(scores, least, self.units))
         if not math.isfinite(fit.nats + digits):
             return invalid
         is_hazardous = bool(packed.hazards(self.rows.arrays, self.outposts)[0])
         has_odd_offset = program[-1].op == "shift" and fit.noise.power == 1
         complexity = shape + digits + is_hazardous * self.hazard_nats + has_odd_offset * _ODD_OFFSET_NATS
         # Hurvich and Tsai's correction: few rows leave the noise's size, and so every gain, uncertain.
-        complexity += len(numbers) * (len(numbers) + 1) / max(data.count - len(numbers) - 1, 1)
+        complexity += len(numbers) * (len(numbers) + 1) / max(self.distinct_rows - len(numbers) - 1, 1)
         return Candidate(program, fit.nats, complexity, fit.noise, is_exact, is_hazardous, shape), fit
 
     def _is_exact(self, residuals: Array) -> bool:

@@ -57,10 +57,7 @@ def refit(
     table: Table, programs: Sequence[Program], weighing: Weighing, least_rows: float, floor: float
 ) -> tuple[list[Refit], float]:
     """Also the number of equally weighted rows that the data is worth, which is at least `least_rows`."""
-    options: dict[str, Any] = {
-        "block_rows": _BLOCK_ROWS,
-        "task_rows": _TASK_ROWS if len(table) > _TASK_ROWS else None,
-    }
+    options = _sizes(table)
     (total, squared_total, weight), *grams = table.reduce(
         "refit", _normal_equations, _add_each, programs, weighing, **options
     )
@@ -78,6 +75,16 @@ def refit(
         k = int((tried <= allowed).argmax())
         refits.append(Refit(_released((*pair, program)[k]), float(tried[k])))
     return refits, rows
+
+
+def stepped(table: Table, program: Program, weighing: Weighing) -> Program:
+    """After one Gauss-Newton step on all the rows."""
+    sums, gram = table.reduce("refit", _normal_equations, _add_each, [program], weighing, **_sizes(table))
+    return _improve(program, gram / sums[2], len(table), 1e-30)[1]
+
+
+def _sizes(table: Table) -> dict[str, Any]:
+    return {"block_rows": _BLOCK_ROWS, "task_rows": _TASK_ROWS if len(table) > _TASK_ROWS else None}
 
 
 def seconds_per_row(programs: Sequence[Program], sample: Rows) -> float:

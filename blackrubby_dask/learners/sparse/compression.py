@@ -6,7 +6,7 @@ which makes their Gram matrix well conditioned, and Gram matrices add up over bl
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ import scipy.linalg
 from ... import native
 from ...data import Buckets, Rows, Table
 from ...native import Array, Programs
+from ...statistics.dependence import design_effect
 from .basis import Basis, pack
 
 # Keeps the whitening bounded where the sample's columns are dependent.
@@ -72,6 +73,7 @@ class Statistics:
     grams: Array
     weights: Array
     """For each bucket, the sums of the weights and of their squares."""
+    design_effect: float = 1.0
 
     def compress(self, counts: Array) -> Compressed:
         """For the rows that take each bucket `counts` times."""
@@ -86,7 +88,7 @@ class Statistics:
             self.log_rivals,
             np.asfortranarray(factor[:, :-1]),
             factor[:, -1].copy(),
-            weight**2 / squared_weight,
+            weight**2 / squared_weight / self.design_effect,
         )
 
 
@@ -211,4 +213,5 @@ def of_table(
 
 def of_rows(rows: Rows, library: Sequence[Basis]) -> Compressed:
     accumulate = partial(_accumulate, [rows], buckets=None, max_weight=1.0)
-    return _statistics(library, rows, native.ranges(rows.x), accumulate).compress(np.ones(1))
+    statistics = _statistics(library, rows, native.ranges(rows.x), accumulate)
+    return replace(statistics, design_effect=design_effect(rows, 1.0)).compress(np.ones(1))

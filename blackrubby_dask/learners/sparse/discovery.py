@@ -1,5 +1,7 @@
 """A library from the genetic search, for `strategy="rubby"`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ... import native
@@ -36,7 +38,8 @@ def discover(names: tuple[str, ...], rows: Rows, stages: int, seed: int, is_robu
         if np.abs(residual).max() <= _EXACT_SHARE * np.abs(rows.y).max():
             break
         # The first target keeps its offset, so that products and powers can be recognised.
-        part = Rows(rows.x, residual if len(library) > 1 else rows.y, weights).take(slice(_SEARCH_ROWS))
+        target = residual if len(library) > 1 else rows.y
+        part = replace(rows, y=target).weighted(weights).take(slice(_SEARCH_ROWS))
         referee = search.Referee.of(part, "auto")
         best = search.best_of(search.evolve(referee, _SEARCH, seed + stage).candidates)
         found = [

@@ -10,8 +10,9 @@ from ... import native
 from ...data import Buckets, Rows, Survey, Table, survey
 from ...native import Array
 from ...statistics.calibration import CALIBRATION_ROWS, calibrate, left_out_residuals
+from ...statistics.dependence import design_effect
 from ...statistics.draws import Draws
-from ..learner import Learned, Learner, Refits, refit_each
+from ..learner import Learned, Learner, Refit, Refits, refit_each
 from . import compression, robust, squared
 from .basis import Basis, Recipe, pack
 from .boosting import Schedule
@@ -109,6 +110,10 @@ class SquaredLearner(Learner[AdditiveModel]):
             statistics.compress(counts - held), names=names, validation=statistics.compress(held)
         )
 
+    def _refit(self, statistics: Statistics, names: tuple[str, ...], counts: Array) -> Refit:
+        model = self.fit(statistics, names, counts)
+        return model, model.named_coefficients()
+
     def resample(self, table: Table, draws: Draws) -> Refits | None:
         if self.source.selector.strategy == "rubby":
             return None
@@ -118,7 +123,7 @@ class SquaredLearner(Learner[AdditiveModel]):
         )
         statistics = _statistics(table, overview, library, buckets)
         return refit_each(
-            partial(self.fit, statistics, names),
+            partial(self._refit, statistics, names),
             draws,
             statistics.weights[0] > 0,
             per_task=_RESAMPLES_PER_TASK,
@@ -192,14 +197,14 @@ def _statistics(
     table: Table, overview: Survey, library: Sequence[Basis], buckets: Buckets | None = None
 ) -> Statistics:
     rows = overview.sample.head(3 * native.MAX_LIBRARY_COLUMNS)
-    return compression.of_table(table, library, rows, overview.x_ranges, overview.max_weight, buckets)
+    statistics = compression.of_table(table, library, rows, overview.x_ranges, overview.max_weight, buckets)
+    sample = overview.sample.whole()
+    return replace(statistics, design_effect=design_effect(sample, overview.share_of(sample)))
 
 
 def _calibrated(model: AdditiveModel, overview: Survey) -> Learned[AdditiveModel]:
-    x, y, weights = overview.sample.rows.take(slice(-CALIBRATION_ROWS, None)).arrays
-    totals = model.totals()
-    values = pack(totals).evaluate(x)
-    residuals = left_out_residuals(
-        y - values @ list(totals.values()), values, weights, len(y) / overview.count
-    )
-    return Learned(model, calibrate(x, y, residuals), overview)
+    rows, totals = overview.sample.rows.take(slice(-CALIBRATION_ROWS, None)), model.totals()
+    values = pack(totals).evaluate(rows.x)
+    prediction = values @ list(totals.values())
+    residuals = left_out_residuals(rows.y - prediction, values, rows, overview.share_of(rows))
+    return Learned(model, calibrate(overview, rows, prediction, residuals), overview)

@@ -25,6 +25,7 @@ _SPANNED = 1e-11
 _SPIKE_SHARE, _SPIKE_ROWS = 0.1, 30
 # It will be wilder still on new rows, so it must remove this share of the error.
 _SPIKY_GAIN = 0.3
+_FEWEST_TELLING_ROWS = 5
 
 
 def gains_of(
@@ -76,16 +77,26 @@ def with_constant(chosen: Sequence[Basis]) -> list[Basis]:
     return list(dict.fromkeys([CONSTANT, *chosen]))
 
 
+def _rare(library: Sequence[Basis], rows: Rows) -> list[int]:
+    """The constant, and the inputs that have one value on nearly all of these rows."""
+    is_rare = (rows.x != np.median(rows.x, axis=0)).sum(axis=0) < _FEWEST_TELLING_ROWS
+    places = [k for k, basis in enumerate(library) if len(basis.program) == 1]
+    return [k for k in places if library[k] == CONSTANT or is_rare[library[k].program[0].column]]
+
+
 def screen(library: Sequence[Basis], rows: Rows, size: int) -> Sequence[Basis]:
     """At most `size` of the library: in rounds, those that would add the most to the fit so far."""
     if len(library) <= size:
         return library
     kept = np.zeros(len(library), bool)
-    kept[0] = True
+    # The sample may lack the few rows on which an input matters, so all the rows judge the inputs.
+    is_plain = np.array([len(basis.program) == 1 for basis in library])
+    kept[np.flatnonzero(is_plain) if 2 * is_plain.sum() <= size else _rare(library, rows)[: size // 2]] = True
+    step = (size - kept.sum()) // _SCREENING_ROUNDS
     known = [CONSTANT]
     for _ in range(_SCREENING_ROUNDS):
         gains = np.where(kept, -2, gains_of(library, known, rows))
-        kept[np.argsort(-gains, kind="stable")[: (size - 1) // _SCREENING_ROUNDS]] = True
+        kept[np.argsort(-gains, kind="stable")[:step]] = True
         shortlist = [library[k] for k in np.flatnonzero(kept).tolist()]
         known = with_constant(fit_on_sample(shortlist, rows, _SCREENER)[0])
     return shortlist

@@ -37,6 +37,10 @@ class Design:
     fourier: FourierBlock
     linear: LinearBlock
     formulas: FormulaBlock
+    ranges: Array | None = None
+    """Of the standardised inputs. The base is level beyond them."""
+    trends: Array | None = None
+    """The slopes that go on from there."""
 
     @property
     def base(self) -> tuple[Block, ...]:
@@ -93,7 +97,16 @@ class Design:
         return replace(self, formulas=self.formulas.take(formulas)), columns
 
     def read(self, x: Array) -> Inputs:
-        return Inputs(x, self.inputs(x))
+        z = self.inputs(x)
+        if self.ranges is not None:
+            np.minimum(np.maximum(z, self.ranges[0], out=z), self.ranges[1], out=z)
+        return Inputs(x, z)
+
+    def beyond(self, inputs: Inputs) -> Array | float:
+        """What the trends add outside the ranges."""
+        if self.trends is None:
+            return 0.0
+        return np.einsum("ij,j->i", self.inputs(inputs.raw) - inputs.standardised, self.trends)
 
     def dense(self, inputs: Inputs, y: Array | None = None) -> Array:
         """Every block but the Fourier features, which are too many to hold; then the target, if given."""
@@ -103,8 +116,11 @@ class Design:
     def matrix(self, rows: Rows) -> Array:
         """The weighted rows with their target, exactly as a Gram matrix sees them."""
         inputs = self.read(rows.x)
-        dense = self.dense(inputs, rows.y) * np.sqrt(rows.weights)[:, None]
-        return np.hstack([self.fourier.columns(inputs, rows.weights), dense])
+        # Rounding needs weights of at most 1, which a row that stands for several may pass.
+        shares = np.minimum(rows.weights, 1)
+        dense = self.dense(inputs, rows.y) * np.sqrt(shares)[:, None]
+        matrix = np.hstack([self.fourier.columns(inputs, shares), dense])
+        return matrix * np.sqrt(rows.weights / shares)[:, None] if rows.weights.max() > 1 else matrix
 
     def accumulate(self, gram: Array, rows: Rows, max_weight: float) -> None:
         """Adds the rows to the lower triangle of `gram`."""

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from .... import native
+from ....data import varies
 from ....native import Array
 
 # As a share of a column's range. A smaller spread is rounding error: the sample is constant.
@@ -21,7 +22,7 @@ class Scaler:
     def fit(cls, values: Array, weights: Array, ranges: Array | None = None) -> Self:
         """A column that is constant here, but not within `ranges`, is scaled by its range."""
         low, high = native.ranges(values) if ranges is None else ranges
-        span = np.where(high > low, high - low, 1.0)
+        span = np.where(varies(np.array([low, high])), high - low, np.maximum(np.abs(low), 1.0))
         unit = (values - low) / span
         centres = np.average(unit, axis=0, weights=weights)
         spreads = np.sqrt(np.average((unit - centres) ** 2, axis=0, weights=weights))

@@ -59,7 +59,7 @@ def choose_kernel(problem: Problem) -> tuple[Choice, float]:
     if settings.bandwidth and problem.given_alpha:
         return _accept(problem, _plain(problem, settings.bandwidth, problem.given_alpha)), settings.bandwidth
     screened = screen(problem)
-    if settings.bandwidth or columns == 1 or len(problem.distinct) < _FEWEST_TO_LEARN:
+    if settings.bandwidth or columns == 1 or problem.units < _FEWEST_TO_LEARN:
         return _accept(problem, _plain(problem, screened.bandwidth, screened.alpha)), screened.bandwidth
     return _best_learned(problem, screened), screened.bandwidth
 
@@ -75,10 +75,10 @@ def _best_learned(problem: Problem, screened: Screened) -> Choice:
             return quiet
 
     rivals: list[Callable[[], Proposal]] = [process.random_features]
-    if len(problem.distinct) >= _FEWEST_TO_TRAIN:
+    if problem.units >= _FEWEST_TO_TRAIN:
         rivals.insert(0, partial(process.trained_features, problem.training_count))
     # Tuning a few numbers for each column flatters a learned kernel's score by about this much.
-    flattery = problem.sample.x.shape[1] / len(problem.distinct)
+    flattery = problem.sample.x.shape[1] / problem.units
     if flattery > _WIDE_SHARE or screened.error < _SMOOTH_ERROR:
         rivals.append(partial(_plain, problem, screened.bandwidth, screened.alpha))
     if len(rivals) == 1:
@@ -100,7 +100,7 @@ def _accept(problem: Problem, proposal: Proposal) -> Choice:
     """A kernel without rivals needs only its precision settled."""
     design, alpha = _quickest_design(problem, proposal), problem.given_alpha or proposal.alpha
     if design.fourier.rounded:
-        rows = problem.sample.take(problem.distinct[-_PRECISION_ROWS:])
+        rows = problem.distinct.take(slice(-_PRECISION_ROWS, None))
         judge, trial = _solve(problem, design, rows, _PRECISION_SCORED_ROWS, alpha, (1,))
         design = design.with_rounding(not is_rounding_harmful(problem, judge, trial, len(rows)))
         alpha = trial.alpha * rows.weights.max()
@@ -109,7 +109,7 @@ def _accept(problem: Problem, proposal: Proposal) -> Choice:
 
 def _score(problem: Problem, propose: Callable[[], Proposal], factors: Sequence[float] = (1,)) -> _Scored:
     """A kernel's leave-one-out score on the sample, at the best of `factors` times its α."""
-    proposal, rows = propose(), problem.sample.take(problem.distinct)
+    proposal, rows = propose(), problem.distinct
     design, alpha = _quickest_design(problem, proposal), problem.given_alpha or proposal.alpha
     judge, trial = _solve(problem, design, rows, _JUDGING_ROWS, alpha, factors)
     if design.fourier.rounded and is_rounding_harmful(problem, judge, trial, len(rows)):
@@ -126,7 +126,7 @@ def _solve(
     """The ridge on `rows`, scored on the last of them, which no kernel was trained on."""
     heaviest, count = rows.weights.max(), len(problem.distinct)
     rows = rows.weighted(rows.weights / heaviest)
-    held = count - problem.training_count if count >= _FEWEST_TO_TRAIN else len(rows)
+    held = count - problem.training_count if problem.units >= _FEWEST_TO_TRAIN else len(rows)
     scored = slice(-min(held, most_scored), None)
     votes = np.full(len(rows.y[scored]), 1 / rows.weights[scored].sum())
     judge = Judge.of(problem, on_rows(design, rows, scored), votes)

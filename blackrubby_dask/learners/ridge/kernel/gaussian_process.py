@@ -42,6 +42,8 @@ class Process(NamedTuple):
     amplitudes: Array
     linear_scales: Array
     noise: Array
+    shared_noise: Array
+    """The size of each group's own offset."""
 
     def draw(self, pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Frequencies in radians, and their amplitudes. Radii are stratified, with the tail oversampled."""
@@ -68,7 +70,9 @@ class Process(NamedTuple):
         fourier = FourierBlock(
             radians / (2 * np.pi), amplitudes / size, warps.knots, warps.levels(self.warps)
         )
-        return Kernel(fourier, LinearBlock(linear_scales)), self.noise_variance / size**2
+        return Kernel(fourier, LinearBlock(linear_scales)), (
+            self.noise_variance + float(np.exp(2 * self.shared_noise[0]))
+        ) / size**2
 
 
 def draw_batch(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
@@ -85,6 +89,7 @@ def fit(rows: Rows, warps: Warps, rng: np.random.Generator) -> Process:
         amplitudes=np.log([1.0, 0.3]),
         linear_scales=np.full(columns, np.log(0.2 / columns**0.5)),
         noise=np.log([0.3]),
+        shared_noise=np.array([-np.inf if rows.groups is None else np.log(0.3)]),
     )
     # Steps on few rows are cheap, and the more columns they have, the more a prior is needed.
     steps = _STEPS * (2 if len(rows) <= _BATCH_ROWS else 1)
@@ -113,6 +118,9 @@ def gradients(process: Process, warps: Warps, batch: Rows) -> dict[str, Array]:
     covariance = with_constant @ with_constant.T.copy()
     noise = 1 / np.maximum(batch.weights, _LEAST_WEIGHT)
     covariance.flat[:: count + 1] += process.noise_variance * noise
+    is_shared = None if batch.groups is None else batch.groups[:, None] == batch.groups
+    if is_shared is not None:
+        covariance += np.exp(2 * process.shared_noise) * is_shared
     parts = []
     for inverse_lengths, amplitude in zip(process.inverse_lengths, process.amplitudes, strict=True):
         points = warped * np.exp(inverse_lengths)
@@ -145,4 +153,5 @@ def gradients(process: Process, warps: Warps, batch: Rows) -> dict[str, Array]:
         "amplitudes": np.array([variance * np.vdot(q, curve) for _, variance, curve, _ in parts]),
         "linear_scales": np.einsum("ij,ij->j", q @ linear, linear),
         "noise": np.exp(2 * process.noise) * (q.diagonal() @ noise),
+        "shared_noise": np.exp(2 * process.shared_noise) * (0 if is_shared is None else q[is_shared].sum()),
     }

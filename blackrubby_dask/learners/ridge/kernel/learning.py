@@ -28,27 +28,32 @@ class LearnedProcess:
     process: gaussian_process.Process
     pairs: int
     seed: int
+    mean_weight: float
+    """Above 1 where rows are merged."""
 
     def random_features(self) -> Proposal:
         drawn = self.process.draw(self.pairs, np.random.default_rng([self.seed, 2]))
-        return Proposal(*self.process.kernel(self.warps, *drawn))
+        kernel, alpha = self.process.kernel(self.warps, *drawn)
+        return Proposal(kernel, alpha * self.mean_weight)
 
     def trained_features(self, count: int) -> Proposal:
         """From the first `count` rows."""
         rows, rng = self.rows.take(slice(count)), np.random.default_rng([self.seed, 3])
-        return Proposal(*frequencies.train(rows, self.warps, self.process, self.pairs, rng), is_trained=True)
+        kernel, alpha = frequencies.train(rows, self.warps, self.process, self.pairs, rng)
+        return Proposal(kernel, alpha * self.mean_weight, is_trained=True)
 
 
 def learn_process(problem: Problem, on_residuals: bool) -> LearnedProcess:
     """A Gaussian process for the target, or for what the champion leaves of it."""
     design, settings = problem.design, problem.settings
-    x, y, weights = problem.sample.take(problem.distinct[:LEARNING_ROWS]).arrays
+    given = problem.distinct.take(slice(LEARNING_ROWS))
+    x, y, weights = given.arrays
     inputs, target = design.read(x), design.target(y[:, None])
     if on_residuals:
         champion = design.formulas.columns(inputs)[:, :1]
         target -= champion * np.average(champion * target, axis=0, weights=weights)
         target = Scaler.fit(target, weights)(target)
-    rows = Rows(inputs.standardised, target[:, 0], weights)
+    rows = Rows(inputs.standardised, target[:, 0], weights / weights.mean(), groups=given.groups)
     warps = Warps(rows.x, design.inputs(problem.survey.x_ranges))
     process = gaussian_process.fit(rows, warps, np.random.default_rng([settings.seed, 1]))
-    return LearnedProcess(rows, warps, process, settings.pairs, settings.seed)
+    return LearnedProcess(rows, warps, process, settings.pairs, settings.seed, float(weights.mean()))

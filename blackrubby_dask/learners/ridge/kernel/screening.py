@@ -34,7 +34,7 @@ def kernel_at(problem: Problem, bandwidth: float, pairs: int) -> Kernel:
 
 def screen(problem: Problem) -> Screened:
     rows, given = (
-        problem.sample.take(problem.distinct[: problem.settings.select_rows]),
+        problem.distinct.take(slice(problem.settings.select_rows)),
         problem.settings.bandwidth,
     )
     columns = rows.x.shape[1]

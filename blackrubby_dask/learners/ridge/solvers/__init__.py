@@ -1,14 +1,25 @@
 """Ways to solve the ridge, each with exact leave-one-out residuals."""
 
-from ....data import Rows
+from ....data import Folds, Rows
 from ....native import Array
 from ..features import Design
 from . import gram
 from .cholesky import CholeskyRidge, factorize
+from .folded import FoldedRidge
 from .projection import Projection, Ridge
 from .spectral import SpectralRidge
 
-__all__ = ["CholeskyRidge", "Projection", "Ridge", "SpectralRidge", "factorize", "gram", "is_dual", "on_rows"]
+__all__ = [
+    "CholeskyRidge",
+    "FoldedRidge",
+    "Projection",
+    "Ridge",
+    "SpectralRidge",
+    "factorize",
+    "gram",
+    "is_dual",
+    "on_rows",
+]
 
 
 def is_dual(rows: int, width: int) -> bool:
@@ -19,6 +30,13 @@ def is_dual(rows: int, width: int) -> bool:
 def on_rows(design: Design, rows: Rows, scored: slice | Array) -> Ridge:
     """The quicker solver for rows in memory."""
     width = len(design.base_scales)
-    if width <= SpectralRidge.LARGEST or is_dual(len(rows), width):
+    is_spectral = width <= SpectralRidge.LARGEST or is_dual(len(rows), width)
+    if rows.groups is not None and len(folds := Folds.of(rows)) > 1:
+        if is_spectral:
+            return FoldedRidge.of_rows(design.with_rounding(False), rows, rows.take(scored))
+        return FoldedRidge.of_grams(
+            design, gram.by_fold([rows], design, 1.0, folds), rows.take(scored), folds
+        )
+    if is_spectral:
         return SpectralRidge(design.with_rounding(False), rows, scored)
     return CholeskyRidge(design, gram.of_rows(rows, design), rows.take(scored))

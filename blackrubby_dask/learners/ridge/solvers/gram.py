@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import lapack
 
-from ....data import Rows, Table
+from ....data import Folds, Rows, Table
 from ....native import Array
 from ..features import Design
 
@@ -20,12 +20,21 @@ def of_rows(rows: Rows, design: Design) -> Array:
     return _accumulate([rows], design, 1.0)
 
 
-def of_table(table: Table, design: Design, max_weight: float, batch_size: int) -> Array:
+def of_table(table: Table, design: Design, max_weight: float, batch_size: int, folds: Folds | None) -> Array:
+    """A triangle for each fold, or one for all the rows."""
     task_rows = int(np.clip(len(table) / _FEWEST_TASKS, *_TASK_ROWS))
     block_rows = -(-batch_size // _BATCH_UNIT) * _BATCH_UNIT
     return table.reduce(
-        "gram", _accumulate, operator.add, design, max_weight, task_rows=task_rows, block_rows=block_rows
+        "gram", by_fold, operator.add, design, max_weight, folds, task_rows=task_rows, block_rows=block_rows
     )
+
+
+def by_fold(blocks: Iterable[Rows], design: Design, max_weight: float, folds: Folds | None) -> Array:
+    if folds is None:
+        return _accumulate(blocks, design, max_weight)[None]
+    dealt = [(block, folds(block)) for block in blocks]
+    parts = ((block.take(places == k) for block, places in dealt) for k in range(len(folds)))
+    return np.array([_accumulate(part, design, max_weight) for part in parts])
 
 
 def _accumulate(blocks: Iterable[Rows], design: Design, max_weight: float) -> Array:

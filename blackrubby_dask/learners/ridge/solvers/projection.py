@@ -20,6 +20,8 @@ class Projection(NamedTuple):
     """PE, on the scored rows."""
     freedom: Array
     """The diagonal of P, on the scored rows."""
+    folds: tuple[Array, Array] | None = None
+    """If whole folds are left out: each scored row's, and the products without each. P is then theirs."""
 
 
 class Ridge(Protocol):

@@ -1,0 +1,64 @@
+"""Which rows stand or fall together: those of one group or, without groups, those with equal inputs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .. import native
+from ..native import Array
+from .rows import Rows
+
+# Fewer distinct inputs are the levels of a design, which new rows will have too; unless each is a mere copy.
+_FEWEST_INPUTS, _FEWEST_COPIED = 20, 6
+FOLDS = 5
+
+
+def _input_keys(x: Array) -> Array:
+    # Adding zero makes one value of the two zeros.
+    bits = (x + 0.0).view(np.uint64)
+    factors = native.hashes(np.arange(x.shape[1]), 0) | np.uint64(1)
+    return ((bits ^ (bits >> np.uint64(32))) * factors).sum(axis=1, dtype=np.uint64)
+
+
+def _keys(rows: Rows) -> Array:
+    return _input_keys(rows.x) if rows.groups is None else rows.groups
+
+
+def units_of(rows: Rows) -> Array | None:
+    """Each row's unit, numbered in order of appearance. `None` if the rows are independent."""
+    if rows.groups is None and np.diff(np.sort(rows.x[:, 0])).all():
+        return None
+    _, first, units = np.unique(_keys(rows), return_index=True, return_inverse=True)
+    fewest = 2
+    if rows.groups is None:
+        fewest = _FEWEST_COPIED if (rows.y == rows.y[first][units]).all() else _FEWEST_INPUTS
+    return np.argsort(np.argsort(first))[units] if fewest <= len(first) < len(rows) else None
+
+
+def count_of(units: Array | None, rows: int) -> int:
+    return rows if units is None else int(units.max()) + 1
+
+
+def merged(rows: Rows, units: Array) -> Rows:
+    """One row for each set of equal inputs, which least squares cannot tell from the set."""
+    first, weights = np.unique(units, return_index=True)[1], np.bincount(units, rows.weights)
+    excess = np.bincount(units, rows.weights * (rows.y - rows.y[first][units])) / weights
+    return Rows(rows.x[first], rows.y[first] + excess, weights)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Deals a sample's units into folds in turn. A unit that the sample lacks joins one of them."""
+
+    keys: Array
+
+    @classmethod
+    def of(cls, sample: Rows) -> Self:
+        return cls(np.unique(_keys(sample)))
+
+    def __len__(self) -> int:
+        return min(FOLDS, len(self.keys))
+
+    def __call__(self, rows: Rows) -> Array:
+        return self.keys.searchsorted(_keys(rows)) % len(self)
