@@ -82,7 +82,8 @@ br_status br_library_grams(
     br_programs *programs, br_table *table, br_matrix *buckets, br_matrix *whitener, br_matrix *grams,
     br_matrix *peaks);
 
-/* The subset of columns that minimises log(residual sum + floor) + penalties[size] + their prices, as far as the strategy
+/* The subset of columns that minimises log(residual sum + floor) + penalties[size] + their prices, as far as the
+ * strategy
  * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
 br_status br_select(
@@ -104,8 +105,8 @@ br_status br_hazards(br_programs *programs, br_table *table, br_table *outposts,
  * Known formulas start the hall of fame, and new ones reuse their parts.
  * One thread at a time may use an island. */
 br_status br_island_create(
-    br_settings *settings, br_table *table, br_table *probe, br_table *outposts, br_matrix *variables, br_programs *known,
-    br_island **out);
+    br_settings *settings, br_table *table, br_table *probe, br_table *outposts, br_matrix *variables,
+    br_programs *known, br_island **out);
 
 /* Gives formulas to the population, and to the hall of fame. */
 br_status br_island_offer(br_island *island, br_programs *programs);

@@ -170,10 +170,10 @@ def test_the_sample_represents_sorted_rows(make):
 
 
 @pytest.mark.parametrize("name", ["fused", "sparse", "stagewise", "backfitting", "recursive"])
-def test_fit_reads_the_data_at_most_twice(name):
+def test_fit_reads_the_data_twice_and_once_more_for_a_search(name):
     reads = []
     inputs, target = wavy(30_000)
     lazy = da.from_array(np.column_stack([inputs, target]), (10_000, -1))
     lazy = lazy.map_blocks(lambda block: reads.append(len(block)) or block, meta=inputs[:0])
     QUICK[name]().fit(lazy[:, :3], lazy[:, 3])
-    assert sum(reads) <= 2 * 30_000
+    assert sum(reads) <= (2 + (name == "fused")) * 30_000

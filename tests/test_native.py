@@ -38,7 +38,7 @@ def island(x, y, probe_rows=64, allowed=native.OPERATORS, **changes):
     }
     variables = np.arange(x.shape[1])
     return native.Island(
-        rows, probe, variables, Programs.pack([]), allowed, native.TECHNIQUES, **settings | changes
+        rows, probe, probe, variables, Programs.pack([]), allowed, native.TECHNIQUES, **settings | changes
     )
 
 
@@ -82,7 +82,9 @@ def test_library_grams_and_selection_match_numpy(rng):
     for bucket, gram in enumerate(grams):
         rows = whitened[buckets == bucket]
         np.testing.assert_allclose(gram, np.tril(rows.T @ rows), atol=1e-9)
-    chosen, coefficients = native.select(columns, y, np.arange(3.0), 1e-20, 0, "exhaustive")
+    chosen, coefficients = native.select(
+        columns, y, np.arange(3.0), np.zeros(columns.shape[1]), 1e-20, 0, "exhaustive"
+    )
     assert dict(zip(chosen, coefficients, strict=True)) == pytest.approx({3: 2, 20: -1})
 
 

@@ -48,9 +48,9 @@ def test_inclusion_probabilities_match_a_plain_loop(rng):
     y = X[:, 0] + 0.3 * X[:, 1] + 0.07 * X[:, 0] * X[:, 1] + rng.standard_normal(1500)
     model, counts = StagewiseSymbolicRegressor(2), Counter()
     for rows in rng.integers(1500, size=(400, 1500)):
-        counts.update(
-            {name for term in model.fit(X[rows], y[rows]).terms_ for name in term.selected_features_}
-        )
+        # Exact copies would count as one row.
+        model.fit(X[rows] + 1e-9 * rng.random((1500, 3)), y[rows])
+        counts.update({name for term in model.terms_ for name in term.selected_features_})
     result = bootstrap(model, X, y, 1000, 0)
     assert sum(0.15 < share < 0.85 for share in result.inclusion_probabilities.values()) >= 2
     for name, share in result.inclusion_probabilities.items():

@@ -101,7 +101,7 @@ def resample(
     for index in range(draws.count):
         mixtures[1:, index] = draws.counts(index, occupied) - occupied
     if is_chosen:
-        penalties = _loosened(model, rows, solution.alpha, survey.count) * model.design.penalties
+        penalties = _loosened(model.design, rows, solution.alpha, survey.count)
         factor = factorize(normal, penalties)
         noise = (
             np.mean(scored.weights * (scored.y - solution.left_out) ** 2)
@@ -111,7 +111,8 @@ def resample(
             (len(pulls), _PRIOR_DRAWS)
         )
         pulls = np.hstack([pulls, prior])
-        mixtures = np.vstack([mixtures, rng.choice(np.array([-1, 1], np.int8), (_PRIOR_DRAWS, draws.count))])
+        signs = np.where(rng.random((draws.count, _PRIOR_DRAWS)) < 0.5, np.int8(-1), np.int8(1))
+        mixtures = np.vstack([mixtures, signs.T])
     moves = lapack.solve_factor(factor, lapack.solve_factor(factor, pulls, transposed=True))
     directions = np.column_stack([model.weights, moves])
     if draws.count > len(mixtures):
@@ -119,15 +120,19 @@ def resample(
     return RidgeEnsemble(model.design, directions @ mixtures), units
 
 
-def _loosened(model: RidgeModel, rows: Array, alpha: float, count: int) -> float:
-    """An α at which the kernel is as free as the search was, in choosing its formulas' parts."""
-    design = model.design
-    base = rows[:, design.base_span] * design.base_scales
+def _loosened(design: Design, rows: Array, alpha: float, count: int) -> Array:
+    """Penalties that leave the base as much freer as the search was, in choosing the formulas' parts."""
+    base, formulas = rows[:, design.base_span] * design.base_scales, design.formulas.formulas
     strengths = np.maximum(np.linalg.eigvalsh(base @ base.T), 0) * count / len(rows)
-    freedom = min(sum(formula.size for formula in design.formulas.formulas), len(rows) / 4)
     alphas = alpha / 2.0 ** np.arange(40)
     freedoms = (strengths / (strengths + alphas[:, None])).sum(axis=1)
-    return float(alphas[np.argmax(freedoms >= min(freedom, 0.9 * freedoms[-1]))])
+    wanted = freedoms[0] + sum(formula.size for formula in formulas)
+    penalties = alphas[np.argmax(freedoms >= min(wanted, freedoms[-1] / 2))] * design.penalties
+    # A formula ties its inputs' slopes together, which the data does not.
+    used = [token.column for formula in formulas for token in formula.program if token.op == "variable"]
+    slopes = penalties[design.span(design.linear)]
+    slopes[used] = np.minimum(slopes[used], 1)
+    return penalties
 
 
 def _normal_matrix(survey: Survey, solution: Solution) -> Array:

@@ -18,7 +18,7 @@ ERROR_FLOOR = 1e-26
 
 # A Gram matrix resolves no smaller share of a column's squares.
 _RESOLVED_SHARE = 1e-11
-# Keeps an interpolated row's leave-one-out residual finite.
+# A row with less freedom is interpolated, and what leaving it out would do is lost in rounding.
 _LEAST_FREEDOM = 1e-12
 # The fall in the log of the error that is worth another step towards a larger α.
 _LEAST_GAIN_UPWARDS = 0.015
@@ -26,6 +26,8 @@ _LEAST_GAIN_UPWARDS = 0.015
 _ALPHA_RANGE = (1e-14, 1e3)
 # Among near equals, the larger α is the safer.
 _CAUTION = 1e-4
+# On about so few rows, leave-one-out is noisy enough that each degree of freedom must pay as much again.
+_FEW_ROWS = 15
 
 
 class Walk(NamedTuple):
@@ -83,11 +85,12 @@ class Judge:
             alpha * np.sum((base / self.ridge.design.base_scales) ** 2) + penalty * extras[1:] @ extras[1:]
         )
         training_error = float(objective - shrinkage) / self.ridge.total_weight
-        left_out = residuals / np.maximum(freedom, _LEAST_FREEDOM)
+        left_out = _left_out(residuals, freedom)
         error = expected = float(self.votes @ left_out**2) + ERROR_FLOOR
         if self.is_extrapolated and training_error > _RESOLVED_SHARE:
             expected *= training_error / (self.votes @ residuals**2 + ERROR_FLOOR)
         score = math.log(expected) + self.prices[chosen].sum() if math.isfinite(expected) else math.inf
+        score += _FEW_ROWS / len(freedom) * float(np.mean(1 - freedom))
         return Trial(alpha, chosen, np.concatenate([base, extras]), error, score, left_out, training_error)
 
     def _select(self, projection: Projection, penalty: float) -> tuple[list[int], Array, Array]:
@@ -109,10 +112,11 @@ class Judge:
             if len(chosen) == self.most_formulas or not usable.any():
                 return chosen, residuals[:, -1], freedom
             candidates, pivots = residuals[:, 1:-1], np.where(usable & (pivots > least), pivots, np.inf)
-            after = (residuals[:, -1:] - candidates * (parts[:, 1:-1, -1] / pivots)[places]) / np.maximum(
-                freedom[:, None] - is_single * candidates**2 / pivots[places], _LEAST_FREEDOM
+            after = _left_out(
+                residuals[:, -1:] - candidates * (parts[:, 1:-1, -1] / pivots)[places],
+                freedom[:, None] - is_single * candidates**2 / pivots[places],
             )
-            before = self.votes @ (residuals[:, -1] / np.maximum(freedom, _LEAST_FREEDOM)) ** 2
+            before = self.votes @ _left_out(residuals[:, -1], freedom) ** 2
             gains = np.log((before + ERROR_FLOOR) / (self.votes @ after**2 + ERROR_FLOOR))
             if self.is_extrapolated and parts[0, -1, -1] > least:
                 gains = parts[0, 1:-1, -1] ** 2 / pivots[0] / parts[0, -1, -1]
@@ -150,6 +154,11 @@ class Judge:
             if not _ALPHA_RANGE[0] < best.alpha * direction / self.ridge.total_weight < _ALPHA_RANGE[1]:
                 return best
             tried += self.trials([best.alpha * direction, best.alpha * direction**2])
+
+
+def _left_out(residuals: Array, freedom: Array) -> Array:
+    """An interpolated row counts as predicted no better than by the mean."""
+    return np.divide(residuals, freedom, out=np.ones_like(residuals), where=freedom > _LEAST_FREEDOM)
 
 
 def _rank(trial: Trial) -> float:

@@ -4,7 +4,7 @@ from .finalists import Ranking, finish
 from .front import Front
 from .islands import evolve
 from .learner import SearchLearner
-from .referee import Referee, best_of
+from .referee import Referee, best_of, hazard_nats
 from .settings import MAX_POPULATION, MAX_ROWS, SearchSettings
 from .strays import tamed_targets
 from .surprises import second_look
@@ -20,6 +20,7 @@ __all__ = [
     "best_of",
     "evolve",
     "finish",
+    "hazard_nats",
     "second_look",
     "tamed_targets",
 ]

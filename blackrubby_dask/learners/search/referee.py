@@ -63,6 +63,10 @@ def loss_floor(y: Array) -> float:
     return float(min(1e-24 + 1e-30 / variance, 1)) if variance else 1.0
 
 
+def hazard_nats(rows: float) -> float:
+    return _HAZARD_NATS + _HAZARD_NATS_PER_ROOT_ROW * rows**0.5
+
+
 def best_of(candidates: Iterable[Candidate]) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.nats)
 
@@ -103,7 +107,7 @@ class Referee:
 
     @property
     def hazard_nats(self) -> float:
-        return _HAZARD_NATS + _HAZARD_NATS_PER_ROOT_ROW * self.distinct_rows**0.5
+        return hazard_nats(self.distinct_rows)
 
     def mean(self) -> Candidate:
         """The constant formula, which is always valid."""

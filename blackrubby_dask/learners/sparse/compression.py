@@ -18,6 +18,7 @@ from ...data import Buckets, Rows, Table
 from ...native import Array, Programs
 from ...statistics.dependence import design_effect
 from .basis import Basis, pack
+from .hazards import hazards_of
 
 # Keeps the whitening bounded where the sample's columns are dependent.
 _RIDGE = 1e-7
@@ -182,6 +183,7 @@ def _statistics(
         whitening, kept = _whitening(finite, sample, ranges, spikes), np.arange(len(kept))
         grams, weights, _ = accumulate(whitening)
     log_rivals = np.array([basis.log_rivals(sample.x.shape[1]) for basis in finite])
+    log_rivals += hazards_of(finite, sample)
     return Statistics(finite, log_rivals, whitening.backward[:, [*kept, -1]], grams, weights)
 
 

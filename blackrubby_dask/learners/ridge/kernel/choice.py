@@ -16,7 +16,7 @@ from ..solvers import on_rows
 from .learning import Proposal, learn_process
 from .screening import Screened, kernel_at, screen
 
-# With fewer distinct rows, length scales for each input are guesses.
+# With fewer distinct rows, or fewer than columns, length scales for each input are guesses.
 _FEWEST_TO_LEARN = 20
 # With fewer, hundreds of trained frequencies only memorise the rows.
 _FEWEST_TO_TRAIN = 600
@@ -59,7 +59,7 @@ def choose_kernel(problem: Problem) -> tuple[Choice, float]:
     if settings.bandwidth and problem.given_alpha:
         return _accept(problem, _plain(problem, settings.bandwidth, problem.given_alpha)), settings.bandwidth
     screened = screen(problem)
-    if settings.bandwidth or columns == 1 or problem.units < _FEWEST_TO_LEARN:
+    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, columns):
         return _accept(problem, _plain(problem, screened.bandwidth, screened.alpha)), screened.bandwidth
     return _best_learned(problem, screened), screened.bandwidth
 
