@@ -113,7 +113,12 @@ def throughput(folder: str) -> None:
             seconds(partial(computed, model.predict, data[container][0]), 3),
         )
     path, saved = write(data, folder), Path(folder, "model.json")
-    reading = seconds(lambda: Source([str(path)], [], "utf-8", None).frame([*data["pandas"][0]]).compute(), 3)
+    reading = seconds(
+        lambda: (
+            Source([str(path)], [], "utf-8", None).frame(dict.fromkeys(data["pandas"][0], "number")).compute()
+        ),
+        3,
+    )
     fit = command("fit", path, "--target", "y", "--holdout", 0, "--out", saved)
     predict = np.median(
         [command("predict", saved, path, "--out", Path(folder, "out.parquet")) for _ in range(3)]

@@ -6,8 +6,10 @@ import numpy as np
 
 from . import parameters
 from .data import Rows, survey
+from .data.kinds import LABEL, NUMBER, is_date
 from .estimators.regressor import Regressor
 from .estimators.rubby import RubbyRegressor
+from .statistics import scores
 from .statistics.bands import summarize_rows
 from .uncertainty.result import BootstrapResult
 
@@ -19,6 +21,7 @@ except ImportError as error:
 
 _PLAIN: dict[str, Any] = {"parse_math": False}
 _GRID_POINTS = 40
+_MOST_LABELS, _LABEL_LETTERS = 12, 14
 
 
 def _axes(ax: Any, height: float = 4.0) -> Any:
@@ -26,7 +29,7 @@ def _axes(ax: Any, height: float = 4.0) -> Any:
 
 
 def _sample(model: Regressor, X: Any, y: Any, count: int) -> Rows:
-    return survey(model._open(X, y, None, fitted=model._expected), count, 0).sample.rows
+    return survey(model._open(X, y, None, fitted=model._expected), count, 0, allows_gaps=True).sample.rows
 
 
 def plot_pareto_front(model: RubbyRegressor, ax: Any = None) -> Figure:
@@ -54,15 +57,29 @@ def plot_predictions(model: Regressor, X: Any, y: Any, max_points: int = 5000, a
     """Predicted against actual values, for a sample of the rows."""
     ax, rows = _axes(ax, 5.5), _sample(model, X, y, parameters.whole("max_points", max_points, 1))
     ax.scatter(
-        rows.y, model.predict(rows.x), s=8, alpha=float(np.clip(1000 / len(rows.y), 0.15, 0.8)), linewidths=0
+        rows.y,
+        model._fit.predict(rows.x),
+        s=8,
+        alpha=float(np.clip(1000 / len(rows.y), 0.15, 0.8)),
+        linewidths=0,
     )
     ax.axline((rows.y[0], rows.y[0]), slope=1, color="0.3", linewidth=1)
     ax.set(
         xlabel="actual",
         ylabel="predicted",
-        title=f"R² = {model.score(rows.x, rows.y):.4f} on {len(rows.y):,} rows",
+        title=f"R² = {scores.of_rows(rows, model._fit.predict).r2:.4f} on {len(rows.y):,} rows",
     )
     return ax.figure
+
+
+def _grid(values: np.ndarray, kind: str) -> np.ndarray:
+    """Even steps or, of labels, the commonest."""
+    if kind == LABEL:
+        codes, counts = np.unique(values, return_counts=True)
+        return codes[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
+    known = values[~np.isnan(values)]
+    low, high = np.quantile(known, [0.01, 0.99]) if len(known) else (0, 0)
+    return np.linspace(low, high, _GRID_POINTS)
 
 
 def plot_effects(
@@ -78,20 +95,22 @@ def plot_effects(
     The band is that of the fit if a bootstrap `result` is given, and else that of a new observation.
     """
     x, alpha = _sample(model, X, y, 1000).x, parameters.fraction("alpha", alpha)
-    background = x[:50]
+    background, fit = x[:50], model._fit
+    kinds = fit.schema.kinds or (NUMBER,) * x.shape[1]
 
     def varied(column: int) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.quantile(x[:, column], [0.01, 0.99])
-        grid = np.linspace(low, high, _GRID_POINTS)
-        rows = np.tile(background, (_GRID_POINTS, 1))
+        grid = _grid(x[:, column], kinds[column])
+        rows = np.tile(background, (len(grid), 1))
         rows[:, column] = np.repeat(grid, len(background))
         return grid, rows
 
     def averaged(values: np.ndarray) -> np.ndarray:
-        return values.reshape(_GRID_POINTS, len(background), *values.shape[1:]).mean(axis=1)
+        return values.reshape(-1, len(background), *values.shape[1:]).mean(axis=1)
 
-    curves = [averaged(model.predict(varied(column)[1])) for column in range(x.shape[1])]
+    curves = [averaged(fit.predict(varied(column)[1])) for column in range(x.shape[1])]
     columns = np.argsort([-np.ptp(curve) for curve in curves], kind="stable")[:max_columns]
+    labelled = {column: varied(column)[0] for column in columns.tolist() if kinds[column] == LABEL}
+    texts = model._open(X, y, None, fitted=model._expected).texts_of(labelled) if labelled else {}
     across = min(len(columns), 3)
     down = -(-len(columns) // across)
     figure, panels = pyplot.subplots(
@@ -105,11 +124,21 @@ def plot_effects(
     for ax, column in zip(panels.flat, columns, strict=False):
         grid, rows = varied(column)
         if result is None:
-            lower, upper = map(averaged, model.predict_interval(rows, alpha))
+            lower, upper = averaged(fit.bounds(alpha, rows)).T
         else:
-            lower, upper = summarize_rows(averaged(result.ensemble.predict(rows)), alpha, result.units).T[-2:]
-        ax.fill_between(grid, lower, upper, alpha=0.3, linewidth=0)
-        ax.plot(grid, curves[column])
+            members = result.ensemble.predict(result.encoder(rows))
+            lower, upper = summarize_rows(averaged(members), alpha, result.units).T[-2:]
+        if kinds[column] == LABEL:
+            order = np.argsort(curves[column])
+            ax.vlines(range(len(grid)), lower[order], upper[order], alpha=0.4, linewidth=4)
+            ax.plot(curves[column][order], "o")
+            labels = [texts.get(code, "missing")[:_LABEL_LETTERS] for code in grid[order].tolist()]
+            ax.set_xticks(range(len(grid)), labels, rotation=60, ha="right", fontsize="small", **_PLAIN)
+        else:
+            grid = grid.astype("datetime64[s]") if is_date(kinds[column]) else grid
+            ax.fill_between(grid, lower, upper, alpha=0.3, linewidth=0)
+            ax.plot(grid, curves[column])
+            ax.tick_params("x", rotation=45 * is_date(kinds[column]))
         ax.set_xlabel(model._fit.schema.names[column], **_PLAIN)
     for ax in panels.flat[len(columns) :]:
         ax.remove()

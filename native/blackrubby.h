@@ -83,8 +83,7 @@ br_status br_library_grams(
     br_matrix *peaks);
 
 /* The subset of columns that minimises log(residual sum + floor) + penalties[size] + their prices, as far as the
- * strategy
- * finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
+ * strategy finds it. chosen (uint32_t) and coefficients have one row fewer than penalties; count gets the size.
  * The first `fixed` columns are always fitted, and are neither counted nor reported. */
 br_status br_select(
     br_matrix *columns, br_matrix *target, br_matrix *penalties, br_matrix *prices, double floor, size_t fixed,

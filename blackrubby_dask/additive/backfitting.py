@@ -40,8 +40,9 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         Names to print in place of the columns' own.
     random_state : int or None, default=0
         The seed, or None for a fresh one.
-    nan_policy : {"raise", "omit"}, default="raise"
-        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    nan_policy : {"raise", "omit", "learn"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them. "learn" fills a gap
+        with its column's median, and offers a term that marks it.
     """
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Schema, map_rows, schema_of
+from ..data import Encoder, Schema, map_rows, schema_of
 from ..estimators.sparse_base import LibraryRegressor
 from ..estimators.symbolic import SymbolicRegressor, as_estimator
 from ..formula import Formula
@@ -27,9 +27,12 @@ def _formula(
 def _predict(
     X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any, schema: Schema
 ) -> Any:
-    formula = _formula(intercept, terms, coefficients, schema.names)
+    encoder = terms[0]._fit.encoder if terms else Encoder.plain(schema)
+    formula = _formula(intercept, terms, coefficients, encoder.encoded_schema.names)
     nan_policy = terms[0].nan_policy if terms else "raise"
-    return map_rows(formula.evaluate, X, (schema, "AdditiveSymbolicModel"), nan_policy, ("prediction",))[0]
+    return map_rows(
+        encoder.before(formula.evaluate), X, (schema, "AdditiveSymbolicModel"), nan_policy, ("prediction",)
+    )[0]
 
 
 def additive_predict(X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any) -> Any:
@@ -84,7 +87,8 @@ class AdditiveSymbolicModel:
 
     def to_expression(self) -> Any:
         """One SymPy expression, with like terms combined."""
-        return _formula(self.intercept, self.terms, self.coefficients, self.feature_names).to_sympy()
+        formula = _formula(self.intercept, self.terms, self.coefficients, self.feature_names)
+        return (self.terms[0]._exported(formula) if self.terms else formula).to_sympy()
 
     def describe(self, name: str = "AdditiveSymbolicModel") -> str:
         pairs = zip(self.coefficients, self.expressions, strict=True)

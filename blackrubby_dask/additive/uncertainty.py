@@ -9,7 +9,7 @@ import numpy as np
 from ..data import map_rows
 from ..estimators.bootstrap import resamples_of
 from ..estimators.sparse_base import LibraryRegressor
-from ..learners.learner import Fit
+from ..learners.learner import Fit, Fits
 from ..statistics.bands import BAND, FormulaEnsemble, band
 from ..uncertainty.bootstrap import summarize
 
@@ -41,14 +41,16 @@ def bootstrap_additive(
             f"bootstrap_additive takes an additive estimator; for {type(estimator).__name__}, use bootstrap."
         )
     resamples: Any
-    table, resamples = resamples_of(estimator, (X, y, sample_weight, groups), n_bootstrap, random_state)
+    table, encoder, resamples = resamples_of(
+        estimator, (X, y, sample_weight, groups), n_bootstrap, random_state
+    )
     models = [copy.copy(estimator) for _ in resamples.models]
     for fitted, model in zip(models, resamples.models, strict=True):
-        fitted._state = Fit(table.schema, model, None, len(table), 0, 0.0)
+        fitted._state = Fits((Fit(encoder, model, None, len(table), 0, 0.0),))
         fitted._drawn_from = resamples.units
     return {
         "inclusion_probabilities": summarize(
-            resamples, table.schema, estimator.nan_policy
+            resamples, encoder, estimator.nan_policy
         ).inclusion_probabilities,
         "n_terms": np.array([len(model.terms) for model in resamples.models]),
         "models": models,
@@ -75,16 +77,20 @@ def bootstrap_predict_additive(
     """
     if len(models) == 0:
         raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
-    first, ensemble = models[0], FormulaEnsemble(tuple(model.formula_ for model in models))
-    fitted = first._expected
+    first, ensemble = models[0], FormulaEnsemble(tuple(model._fit.model.formula for model in models))
+    fitted, encoder = first._expected, first._fit.encoder
     result = dict(
         zip(
             BAND,
-            map_rows(band(ensemble, alpha, first._drawn_from), X, fitted, first.nan_policy, BAND),
+            map_rows(
+                encoder.before(band(ensemble, alpha, first._drawn_from)), X, fitted, first.nan_policy, BAND
+            ),
             strict=True,
         )
     )
-    each = map_rows(ensemble.predict, X, fitted, first.nan_policy, tuple(map(str, range(len(models)))))
+    each = map_rows(
+        encoder.before(ensemble.predict), X, fitted, first.nan_policy, tuple(map(str, range(len(models))))
+    )
     # A series or a grid gives up its labels here; a lazy result stays lazy.
     arrays = [part.data if hasattr(part, "dims") else getattr(part, "values", part) for part in each]
     if isinstance(arrays[0], np.ndarray):

@@ -29,7 +29,9 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="fit a model, report its held-out score, and save it")
     fit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    fit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    fit.add_argument(
+        "--target", required=True, action="append", metavar="COLUMN", help="a column to predict; repeatable"
+    )
     fit.add_argument("--out", required=True, metavar="MODEL", help="the JSON file to write")
     fit.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
     fit.add_argument(
@@ -41,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("--columns", help="the inputs; default: all other columns", **names)
     fit.add_argument("--drop", help="columns to leave out", **names)
+    fit.add_argument("--labels", help="columns of numbers that are labels, such as postal codes", **names)
     fit.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
     fit.add_argument("--groups", metavar="COLUMN", help="a column that labels rows which belong together")
     fit.add_argument(
@@ -54,7 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     predict = commands.add_parser("predict", help="write a prediction for each row")
     predict.add_argument("model", metavar="MODEL")
     predict.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    predict.add_argument("--out", required=True, metavar="FILE", help="a .csv or .parquet file to write")
+    predict.add_argument(
+        "--out", required=True, metavar="PATH", help="a .csv or .parquet file, or a new folder/"
+    )
     predict.add_argument(
         "--interval",
         type=float,
@@ -65,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for command in (fit, predict):
         command.add_argument(
-            "--nan-policy", choices=("raise", "omit"), help="omit: pass over rows with missing values"
+            "--nan-policy", choices=("learn", "raise", "omit"), help="what to do about missing values"
         )
         command.add_argument(
             "--scheduler", metavar="ADDRESS", help="a Dask scheduler; default: local threads"

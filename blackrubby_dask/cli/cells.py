@@ -26,6 +26,10 @@ _MISSING = [
 ]
 
 
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(_MISSING)
+
+
 def to_numbers(column: pa.Array, decimal: str) -> tuple[Array, Array]:
     """The values, with NaN for the missing ones; and the rows whose cell is neither."""
     if decimal == ",":

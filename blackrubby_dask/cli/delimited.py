@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice, pairwise
 from typing import Self
 
@@ -19,6 +19,7 @@ import pyarrow.csv
 from ..native import Array
 from . import totals
 from .cells import to_numbers
+from .contents import kind_of_text
 from .layout import Layout, encoding_error, layout_of
 from .paths import File
 
@@ -27,6 +28,7 @@ _BLOCK_BYTES = 2**25
 _BATCH_BYTES = 2**23
 # Compressed text takes about so many times its size in memory.
 _EXPANSION = 8
+_JUDGED_CELLS = 4999
 
 KIND = "__kind__"
 """A column that says what each row is."""
@@ -58,6 +60,27 @@ class Delimited:
         is_like_ascii = 'a"\n'.encode(self.layout.encoding).endswith(b'a"\n')
         ends = list(self._row_ends()) if is_like_ascii else []
         return [None] if self.file.is_compressed or len(ends) < 2 else list(pairwise([0, *ends]))
+
+    @cached_property
+    def _head(self) -> pa.Table:
+        """The first megabytes."""
+        try:
+            return pa.Table.from_batches(islice(self._batches(None, is_ragged=False), 2))
+        except pa.ArrowInvalid:
+            return pa.Table.from_batches(islice(self._batches(None, is_ragged=True), 2))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"file": self.file, "layout": self.layout}
+
+    def cells(self, name: str) -> list[str | None]:
+        """Some thousands, from all over the head."""
+        column = self._head[self.names.index(name)].drop_null()
+        return column.take(np.arange(0, len(column), len(column) // _JUDGED_CELLS + 1)).to_pylist()
+
+    def kind(self, name: str) -> str | None:
+        """`None` if the head has no value to tell by."""
+        cells = self.cells(name)
+        return kind_of_text(cells, self.layout.decimal) if cells else None
 
     def _row_ends(self) -> Iterator[int]:
         """The ends of blocks. A line break inside a quoted cell is none, which only a scan can tell."""
@@ -113,7 +136,7 @@ class Delimited:
                 where = "" if part and part[0] else f" in row {row + 1:,} below the header"
                 raise ValueError(
                     f"Column {own!r} of {self.file} is not numeric: it has {text[:40]!r}{where}. Write it as "
-                    f"plain numbers or, if the fit does not need it, leave it out with --drop {own!r}."
+                    f"plain numbers, name it in --labels, or leave it out with --drop {own!r}."
                 )
         return frame
 

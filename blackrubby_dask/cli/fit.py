@@ -1,6 +1,7 @@
 """The command `fit`."""
 
 import ast
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from .. import parameters
 from ..catalogue import ESTIMATORS
+from ..data.kinds import LABEL, NUMBER
 from ..estimators.regressor import Regressor
 from .delimited import DATA, KIND
 from .paths import note
@@ -22,7 +24,8 @@ _IN_MEMORY_BYTES = 2**27
 
 
 def _estimator(options: Namespace) -> Regressor:
-    estimator = ESTIMATORS[options.estimator](nan_policy=options.nan_policy or "raise")
+    estimator = ESTIMATORS[options.estimator]()
+    estimator.set_params(nan_policy=options.nan_policy or estimator.nan_policy)
     for setting in options.param:
         name, equals, text = setting.partition("=")
         if not equals or name not in estimator.get_params():
@@ -48,19 +51,32 @@ def _by_label(labels: Any) -> Any:
     return pd.util.hash_pandas_object(labels.astype(str), index=False) / 2.0**64
 
 
+def _faults(frame: pd.DataFrame, learned: list[str]) -> pd.DataFrame:
+    """The cells that are infinite, or missing in a column whose gaps are not learned."""
+    faults = frame.isna() & ~frame.columns.isin(learned)
+    return faults | np.isinf(frame.select_dtypes(np.float64)).reindex(columns=frame.columns, fill_value=False)
+
+
 def run(options: Namespace) -> None:
     estimator = _estimator(options)
     holdout = options.holdout and parameters.fraction("--holdout", options.holdout)
-    source = Source(options.data, [options.target, *options.columns], options.encoding, options.decimal)
+    source = Source(options.data, [*options.target, *options.columns], options.encoding, options.decimal)
     check_output(options.out, source.identities)
-    target, weight = source.find(options.target), options.weight and source.find(options.weight)
+    targets, weight = list(map(source.find, options.target)), options.weight and source.find(options.weight)
     group = options.groups and source.find(options.groups)
-    excluded = {target, weight, group, *source.columns(options.drop)}
+    excluded = {*targets, weight, group, *source.columns(options.drop)} | (
+        set() if options.columns else source.constant_folders
+    )
     inputs = [name for name in source.columns(options.columns) or source.names if name not in excluded]
     if not inputs:
-        raise ValueError(f"No columns are left to predict {target!r} from.")
-    with cluster(options.scheduler):
-        frame = source.frame([*inputs, target, *([weight] if weight else [])], [group] if group else [])
+        raise ValueError(f"No columns are left to predict {targets[0]!r} from.")
+    labels, target = source.columns(options.labels), targets if len(targets) > 1 else targets[0]
+    kinds = {name: LABEL if name in labels else source.kind(name) for name in inputs}
+    kinds |= dict.fromkeys([*targets, *[weight] * bool(weight)], NUMBER)
+    with cluster(options.scheduler), warnings.catch_warnings():
+        # The report counts them.
+        warnings.filterwarnings("ignore", ".* rows have no target")
+        frame = source.frame(kinds, [group] if group else [])
         if source.size <= _IN_MEMORY_BYTES:
             frame = frame.compute()
         groups = frame.pop(KEPT + group) if group else None
@@ -69,15 +85,19 @@ def run(options: Namespace) -> None:
             (frame[DRAW] if groups is None else _by_label(groups)) < holdout,
         )
         weights = frame[weight].where(is_data, 0) if weight else is_data * 1.0
-        cells = frame.map_partitions(np.isfinite) if dask.is_dask_collection(frame) else np.isfinite(frame)
-        is_finite = cells.all(axis=1)
+        checked = [name for name, kind in kinds.items() if kind != LABEL]
+        learned = [name for name in checked if name != weight] if estimator.nan_policy == "learn" else []
+        faults = (frame[checked].map_partitions if dask.is_dask_collection(frame) else frame[checked].pipe)(
+            _faults, learned
+        )
+        is_finite = ~faults.any(axis=1) & frame[targets].notnull().any(axis=1)
         # The fit never looks at the held rows, so they are checked here, before the work.
         broken, held, totals = dask.compute(
-            (~cells[is_data]).sum(), (is_held & is_finite & (weights > 0)).sum(), (~is_data).sum()
+            faults[is_data].sum(), (is_held & is_finite & (weights > 0)).sum(), (~is_data).sum()
         )
         if totals:
             note(f"left out {totals:,} rows of totals under a table")
-        if broken.any() and estimator.nan_policy == "raise":
+        if broken.any() and estimator.nan_policy != "omit":
             raise ValueError(
                 f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "
                 "infinite). Fill them in, or add --nan-policy omit to leave such rows out."

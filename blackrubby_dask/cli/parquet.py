@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..data.kinds import NUMBER, kind_of
 from .paths import File
 
 _PART_ROWS = 2**18
@@ -27,6 +29,7 @@ class Parquet:
     parts: Sequence[Sequence[int]]
     size: int
     """About how many bytes it takes in memory."""
+    schema: pa.Schema
 
     @classmethod
     def open(cls, file: File) -> Self:
@@ -40,7 +43,11 @@ class Parquet:
         names = tuple(
             name for name in reader.schema_arrow.names if not (name in index and name.startswith("__"))
         )
-        return cls(file, names, parts or [()], 8 * rows * len(names))
+        return cls(file, names, parts or [()], 8 * rows * len(names), reader.schema_arrow)
+
+    def kind(self, name: str) -> str | None:
+        own = self.schema.field(name).type
+        return None if pa.types.is_null(own) else kind_of(pd.Series([], dtype=pd.ArrowDtype(own)))
 
     def read(self, part: Sequence[int], numbers: Mapping[str, str], texts: Mapping[str, str]) -> pd.DataFrame:
         """The mappings go from the result's names to the file's."""
@@ -48,10 +55,12 @@ class Parquet:
             table = pq.ParquetFile(opened).read_row_groups(part, list({*numbers.values(), *texts.values()}))
         frame = table.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
         for own in numbers.values():
-            if not (pd.api.types.is_numeric_dtype(frame[own]) or pd.api.types.is_bool_dtype(frame[own])):
+            if self.kind(own) not in (NUMBER, None):
                 raise ValueError(
                     f"Column {own!r} of {self.file} is not numeric: its type is {table[own].type}. Leave it "
                     f"out with --drop {own!r}."
                 )
         columns = {name: frame[own].to_numpy(np.float64, na_value=np.nan) for name, own in numbers.items()}
-        return pd.DataFrame(columns | {name: frame[own] for name, own in texts.items()})
+        return pd.DataFrame(
+            columns | {name: frame[own] for name, own in texts.items()}, pd.RangeIndex(len(table))
+        )

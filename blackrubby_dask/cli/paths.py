@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, Any
+from urllib.parse import unquote
 
 import dask.utils
 import fsspec
@@ -21,6 +22,7 @@ _DATA_NAME = re.compile(
 )
 # fsspec would need another package for each of these.
 _ARROW_CODECS = {".zst": "zstd", ".lz4": "lz4", ".gzip": "gzip"}
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ class File:
     @property
     def _codec(self) -> str | None:
         return _ARROW_CODECS.get(PurePosixPath(self.path).suffix.lower())
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that its folders name, as in `month=3/`."""
+        pairs = (folder.partition("=") for folder in self.path.split("/")[:-1])
+        return {
+            unquote(name): None if text == _HIVE_NULL else unquote(text)
+            for name, equals, text in pairs
+            if name and equals
+        }
 
     def raw(self) -> IO[bytes]:
         return self.filesystem.open(self.path, "rb")
@@ -125,11 +137,6 @@ def _in_folder(filesystem: Any, folder: str, archive: str = "") -> list[File]:
         note(
             f"skipped what is not named as CSV or Parquet in {archive or folder}: {', '.join(skipped[:10])}"
             + ", ..." * (len(skipped) > 10)
-        )
-    if partitioned := [path for path in data if "=" in path[len(folder) :].rpartition("/")[0]]:
-        raise ValueError(
-            f"{partitioned[0]} keeps a column in its folder's name, which would be lost. To fit without "
-            f"it, give a glob such as '{folder}/**/*.parquet'."
         )
     return _files(filesystem, data, archive)
 

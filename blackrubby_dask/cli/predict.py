@@ -7,21 +7,27 @@ from typing import Any
 
 import dask
 import fsspec
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
 from .. import parameters
 from ..catalogue import load
+from ..data.kinds import NUMBER
 from ..estimators.regressor import Regressor
 from ..execution import concurrency, limit_jobs, progress
-from ..storage import replacing
 from ..uncertainty.result import BootstrapResult
 from .delimited import DATA, KIND
+from .outputs import writer
 from .paths import identity
 from .session import check_output, cluster
 from .sources import KEPT, Source
+
+_PARTS = ("prediction", "lower", "upper")
+
+
+def _outputs(model: Regressor, part: str) -> list[str]:
+    return [f"{part}_{name}" for name in model.estimators_] if model._fits.targets.is_table else [part]
 
 
 def run(options: Namespace) -> None:
@@ -34,33 +40,24 @@ def run(options: Namespace) -> None:
         raise ValueError(
             f"--interval is the share of rows to cover. For {alpha:.0%}, give --interval {alpha:g}."
         )
-    suffix = Path(options.out).suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise ValueError(f"--out must end in .csv or .parquet, got {options.out}.")
-    names = list(model._fit.schema.names)
+    suffix = "/" if options.out.endswith("/") else Path(options.out).suffix.lower()
+    if suffix not in (".csv", ".parquet", "/"):
+        raise ValueError(f"--out must end in .csv or .parquet, or in / for a folder, got {options.out}.")
+    names = list(model._schema.names)
+    kinds = dict(zip(names, model._schema.kinds or [NUMBER] * len(names), strict=True))
     source = Source(options.data, names, options.encoding, options.decimal)
-    check_output(options.out, source.identities | {identity(*fsspec.url_to_fs(options.model))})
+    if suffix != "/":
+        check_output(options.out, source.identities | {identity(*fsspec.url_to_fs(options.model))})
     kept = source.columns(options.keep)
-    if clash := {"prediction", "lower", "upper"} & set(kept):
+    if clash := {name for part in _PARTS for name in _outputs(model, part)} & set(kept):
         raise ValueError(f"--keep {clash.pop()} would clash with an output column. Rename it in the data.")
     rows = missing = 0
-    with cluster(options.scheduler), replacing(options.out) as file, progress.reporting():
-        writer = None
-        for table in _predictions(
-            source.frame(names, kept, keeps_empty_rows=True), model, kept, alpha, suffix == ".csv"
-        ):
-            if writer is None:
-                writer, schema = (
-                    (pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter)(
-                        file, table.schema
-                    ),
-                    table.schema,
-                )
-            writer.write_table(table.cast(schema))
+    with cluster(options.scheduler), writer(options.out, suffix) as write, progress.reporting():
+        frame = source.frame(kinds, kept, keeps_empty_rows=True)
+        for table in _predictions(frame, model, kept, alpha, suffix == ".csv"):
+            write(table)
             rows += len(table)
-            missing += table["prediction"].is_null(nan_is_null=True).to_numpy().sum()
-        assert writer is not None
-        writer.close()
+            missing += table[len(kept)].is_null(nan_is_null=True).to_numpy().sum()
     print(
         f"Wrote {rows:,} predictions to {options.out}"
         + f"; {missing:,} of them are missing, for empty rows, totals or gaps" * bool(missing)
@@ -89,14 +86,14 @@ def _predictions(
 def _predict_part(
     part: pd.DataFrame, model: Regressor, kept: Sequence[str], alpha: float | None, is_csv: bool
 ) -> pa.Table:
-    x = part.loc[part[KIND] == DATA, list(model._fit.schema.names)]
+    x = part.loc[part[KIND] == DATA, list(model._schema.names)]
     columns = {name: part[KEPT + name] for name in kept}
     if is_csv:
         columns = {_inert(pd.Series([name]))[0]: _inert(column) for name, column in columns.items()}
     with limit_jobs(1):
-        columns["prediction"] = model.predict(x)
-        if alpha is not None:
-            columns["lower"], columns["upper"] = model.predict_interval(x, alpha)
+        results = [model.predict(x), *(() if alpha is None else model.predict_interval(x, alpha))]
+    for name, result in zip(_PARTS, results, strict=False):
+        columns |= pd.DataFrame(np.asarray(result), x.index, _outputs(model, name)).items()
     # Alone on its line, an empty cell would be a blank line, which readers skip. There it is written as NaN.
     is_nan_null = len(columns) > 1 or not is_csv
     filled = {name: column.reindex(part.index) for name, column in columns.items()}

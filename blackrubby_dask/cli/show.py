@@ -16,6 +16,8 @@ def run(options: Namespace) -> None:
 def describe(model: Any) -> str:
     if isinstance(model, BootstrapResult):
         return repr(model)
+    if len(model.estimators_) > 1:
+        return "\n".join(f"{name}: {describe(single)}" for name, single in model.estimators_.items())
     lines = [
         model.summary()
         if isinstance(model, BlackRubbyRegressor)

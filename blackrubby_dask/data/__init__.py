@@ -1,23 +1,30 @@
 """Containers in, aligned rows out, and back. Only this package knows container types."""
 
 from .buckets import Buckets
-from .containers import map_rows, open_table, schema_of
+from .containers import as_results, map_rows, open_table, schema_of
+from .encoder import Encoder
 from .rows import Rows
-from .schema import Schema
-from .survey import NoRowsError, Sample, Survey, subsample, survey, varies
+from .schema import Schema, Targets
+from .survey import GapsError, NoRowsError, Sample, Survey, subsample, survey, varies
 from .table import Table
+from .targets import for_each_target
 from .units import Folds, count_of, merged, units_of
 
 __all__ = [
     "Buckets",
+    "Encoder",
     "Folds",
+    "GapsError",
     "NoRowsError",
     "Rows",
     "Sample",
     "Schema",
     "Survey",
     "Table",
+    "Targets",
+    "as_results",
     "count_of",
+    "for_each_target",
     "map_rows",
     "merged",
     "open_table",

@@ -1,7 +1,8 @@
 """Turns the pieces of any container into blocks of clean rows, inside a task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,9 @@ from .. import native
 from ..execution import raise_if_cancelled
 from ..native import Array
 from .buckets import Buckets
+from .kinds import to_codes, to_floats
 from .rows import Rows
-
-
-def to_floats(piece: Any) -> Array:
-    """A piece's values as float64, with NaN for whatever is missing or masked."""
-    if isinstance(piece, pd.DataFrame | pd.Series):
-        return piece.to_numpy(np.float64, na_value=np.nan)
-    if isinstance(piece, np.ma.MaskedArray):
-        return np.ma.filled(piece.astype(np.float64), np.nan)
-    return np.asarray(piece, np.float64)
+from .schema import Schema
 
 
 def _to_keys(piece: Any) -> Array:
@@ -33,13 +27,17 @@ def _to_keys(piece: Any) -> Array:
 
 
 def finite_rows(values: Array, names: Sequence[str], nan_policy: str) -> Array | None:
-    """Which rows are finite, or `None` if all are. Raises unless the policy is to omit."""
+    """Which rows are finite, or `None` if all are. Raises for what the policy refuses."""
     is_finite = np.isfinite(native.ranges(values)).all(axis=0)
     if len(values) == 0 or is_finite.all():
         return None
-    if nan_policy == "raise":
+    is_refused = (
+        ~is_finite if nan_policy == "raise" else np.isinf(values).reshape(len(values), -1).any(axis=0)
+    )
+    if nan_policy != "omit" and is_refused.any():
+        which = "NaN, missing or infinite" if nan_policy == "raise" else "infinite"
         raise ValueError(
-            f"{names[int(is_finite.argmin())]} has non-finite values (NaN, missing or infinite). "
+            f"{names[int(is_refused.argmax())]} has non-finite values ({which}). "
             'Fill them in, or set nan_policy="omit" to leave such rows out.'
         )
     return np.asarray(np.isfinite(values.reshape(len(values), -1)).all(axis=1))
@@ -67,18 +65,43 @@ class Span:
     start: int
     cuts: Mapping[str, Sequence[Cut]]
 
-    def gather(self, pieces: Sequence[Any]) -> dict[str, Array]:
-        return {role: _gather(role, cuts, pieces) for role, cuts in self.cuts.items()}
+    def gather(self, pieces: Sequence[Any], schema: Schema) -> dict[str, Array]:
+        converters: dict[str, Any] = {
+            "x": lambda part: to_codes(part, schema.names, schema.kinds),
+            "y": lambda part: to_floats(part).reshape(len(part), -1),
+            "weights": lambda part: to_floats(part).ravel(),
+            "groups": _to_keys,
+            "positions": np.ravel,
+        }
+        parts = {role: list(map(converters[role], self.parts(role, pieces))) for role in self.cuts}
+        return {role: each[0] if len(each) == 1 else np.concatenate(each) for role, each in parts.items()}
+
+    def parts(self, role: str, pieces: Sequence[Any]) -> Iterator[Any]:
+        for cut in self.cuts[role]:
+            piece = pieces[cut.piece] if cut.member is None else pieces[cut.piece][cut.member]
+            if len(piece) != cut.length:
+                raise ValueError(
+                    f"A block that was counted as {cut.length} rows now has {len(piece)}. The input changes "
+                    "between computations: persist it, or write it to files, first."
+                )
+            yield getattr(piece, "iloc", piece)[cut.start : cut.stop]
 
 
 @dataclass(frozen=True)
 class Reader:
     """Turns a span into blocks, the same way in every pass."""
 
-    titles: Sequence[str]
+    schema: Schema
+    """Of the user's columns."""
     nan_policy: str
+    target: int = 0
+    encode: Callable[[Rows], Array] | None = field(default=None, repr=False)
     resample: tuple[Buckets, Array] | None = field(default=None, repr=False)
     """Buckets, and how many times each is drawn."""
+
+    @cached_property
+    def _titles(self) -> list[str]:
+        return column_titles(self.schema.names)
 
     def blocks(self, columns: Mapping[str, Array], first: int, block_rows: int) -> Iterator[Rows]:
         count = len(columns["x"])
@@ -89,9 +112,8 @@ class Reader:
             if positions is None:
                 positions = np.arange(first + start, first + start + len(part["x"]))
             weights = part["weights"] if "weights" in part else np.ones(len(positions))
-            yield self._clean(
-                Rows(part["x"], part["y"], weights, positions, part.get("groups"), "weights" in part)
-            )
+            y = np.ascontiguousarray(part["y"][:, self.target])
+            yield self._clean(Rows(part["x"], y, weights, positions, part.get("groups"), "weights" in part))
 
     def _clean(self, block: Rows) -> Rows:
         if block.is_weighted:
@@ -99,28 +121,17 @@ class Reader:
             is_ignored = block.weights <= 0
             if is_ignored.any():
                 block = block.take(~is_ignored)
-        checked = [(block.x, self.titles), (block.y, ["y"])]
-        checked += [(block.weights, ["sample_weight"])] * block.is_weighted
-        masks = [finite_rows(values, names, self.nan_policy) for values, names in checked]
+        policy, learns = self.nan_policy, self.nan_policy == "learn"
+        has_inputs = finite_rows(block.x, self._titles, policy)
+        masks = [None if learns else has_inputs, finite_rows(block.y, ["y"], policy)]
+        if block.is_weighted:
+            masks.append(finite_rows(block.weights, ["sample_weight"], "raise" if learns else policy))
         if partial := [mask for mask in masks if mask is not None]:
             keep = np.logical_and.reduce(partial)
             block = replace(block.take(keep), omitted=int((~keep).sum()))
+        if self.encode is not None:
+            block = replace(block, x=self.encode(block))
         if self.resample is None:
             return block
         buckets, counts = self.resample
         return block.take(np.repeat(np.arange(len(block)), counts[buckets.of(block)]))
-
-
-def _gather(role: str, cuts: Sequence[Cut], pieces: Sequence[Any]) -> Array:
-    convert: Any = {"groups": _to_keys, "positions": np.asarray}.get(role, to_floats)
-    parts = []
-    for cut in cuts:
-        piece = pieces[cut.piece] if cut.member is None else pieces[cut.piece][cut.member]
-        if len(piece) != cut.length:
-            raise ValueError(
-                f"A block that was counted as {cut.length} rows now has {len(piece)}. The input changes "
-                "between computations: persist it, or write it to files, first."
-            )
-        values = convert(getattr(piece, "iloc", piece)[cut.start : cut.stop])
-        parts.append(values.reshape(len(values), -1) if role == "x" else values.ravel())
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)

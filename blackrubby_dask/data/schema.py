@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
-from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
+from pandas.api.types import is_complex_dtype
 
 from ..formula import column_name
+from .kinds import NUMBER, is_number
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Schema:
     """Whether the names came with the data, rather than from the columns' positions."""
     dimension: str | None = None
     """The dimension of an xarray `DataArray` that held the features."""
+    kinds: tuple[str, ...] = ()
+    """What each column holds; empty if all hold numbers."""
+    owners: tuple[int, ...] = ()
+    """If the columns are encodings, the user's column that each comes from."""
 
     @classmethod
     def of_width(cls, width: int) -> Self:
@@ -28,6 +33,10 @@ class Schema:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
         return cls(names, True, dimension)
+
+    def with_kinds(self, kinds: Iterable[str]) -> Self:
+        kinds = tuple(kinds)
+        return replace(self, kinds=kinds if set(kinds) - {NUMBER} else ())
 
     def positions_in(self, other: "Schema", model: str) -> list[int] | None:
         """Where new data keeps our columns, or `None` if it has exactly them, in order."""
@@ -50,16 +59,20 @@ class Schema:
         return None
 
 
-def _is_number(dtype: Any) -> bool:
-    return is_numeric_dtype(dtype) or (is_bool_dtype(dtype) and dtype != "category")
+class Targets(NamedTuple):
+    """What results take over from y."""
+
+    names: tuple[str, ...] = ("",)
+    """Empty text where y gives none."""
+    attributes: tuple[dict[str, Any], ...] = ({},)
+    """Of xarray variables."""
+    is_table: bool = False
+    """Whether y has columns, and so do results."""
 
 
 def require_numbers(role: str, dtypes: Mapping[str, Any]) -> None:
     """Refuses, by name, columns that are not real numbers."""
     if any(map(is_complex_dtype, dtypes.values())):
         raise ValueError(f"Complex data not supported: {role} has complex values.")
-    if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not _is_number(dtype)]:
-        raise ValueError(
-            f"{role} has columns that are not numeric: {', '.join(others[:10])}. Drop them, or encode them "
-            "as numbers: one-hot for text and categories, elapsed time for dates."
-        )
+    if others := [f"{name!r} ({dtype})" for name, dtype in dtypes.items() if not is_number(dtype)]:
+        raise ValueError(f"{role} has columns that are not numeric, and must be: {', '.join(others[:10])}.")

@@ -23,6 +23,10 @@ class NoRowsError(ValueError):
     """Every row was left out."""
 
 
+class GapsError(ValueError):
+    """The inputs have missing values, and must be encoded first."""
+
+
 @dataclass(frozen=True)
 class Sample:
     """A priority sample: rows in order of a uniform draw divided by their weight.
@@ -165,14 +169,16 @@ def _matters(weights: Array) -> Array:
     return np.log(weights) > (logs[gaps[-1]] if len(gaps) else -np.inf)
 
 
-def survey(table: Table, sample_rows: int, seed: int) -> Survey:
+def survey(table: Table, sample_rows: int, seed: int, allows_gaps: bool = False) -> Survey:
     size = sample_rows + 1
     count, omitted, ranges, block, priorities = table.reduce(
         "survey", _summarize, partial(_merge, size), size, seed
     )
     if count == 0:
-        cause = "has non-finite values" if omitted else "has a sample_weight of zero"
+        cause = "lacks a target or has non-finite values" if omitted else "has a sample_weight of zero"
         raise NoRowsError(f"No rows are left to fit: every row {cause}.")
+    if not (allows_gaps or np.isfinite(ranges).all()):
+        raise GapsError
     low, high = ranges[:, -2]
     if max(-low, high) > _LARGEST_TARGET or 0 < high - low < 1 / _LARGEST_TARGET:
         raise ValueError(
@@ -196,9 +202,11 @@ def subsample(table: Table, size: int, seed: int) -> tuple[Table, int]:
 
     Also the number of rows that were omitted from the whole.
     """
-    count, omitted, _, block, priorities = table.reduce(
+    count, omitted, ranges, block, priorities = table.reduce(
         "sample", _summarize, partial(_merge, size + 1), size + 1, seed
     )
+    if count and not np.isfinite(ranges).all():
+        raise GapsError
     order = np.argsort(priorities)
     block = block.take(order[:size])
     if block.is_weighted and count > size:

@@ -5,17 +5,19 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 from dask.task_spec import TaskRef
 
 from ..execution import Plan, Sources
 from ..native import Array
 from .buckets import Buckets
-from .reader import Cut, Reader, Span, column_titles
+from .kinds import labels_in
+from .reader import Cut, Reader, Span
 from .rows import Rows
-from .schema import Schema
+from .schema import Schema, Targets
 
 T = TypeVar("T")
 
@@ -40,6 +42,16 @@ class Pieces:
     """If each item is a tuple that several inputs share, this input's place in it."""
 
 
+class Pass(NamedTuple):
+    label: str
+    reader: Reader
+    summarize: Callable[..., Any]
+    merge: Callable[[Any, Any], Any]
+    shared: tuple[object, ...]
+    task_rows: int | None
+    block_rows: int
+
+
 @dataclass(frozen=True)
 class Table:
     schema: Schema
@@ -48,6 +60,9 @@ class Table:
     reader: Reader
     most_tasks: int | None = None
     """If set, a pass reads only so many tasks' rows, spread evenly over the table."""
+    targets: Targets = Targets()
+    runner: Callable[["Pass"], Any] | None = None
+    """If set, it makes this table's passes, together with others over the same data."""
 
     def __post_init__(self) -> None:
         for role, pieces in self.inputs.items():
@@ -72,7 +87,7 @@ class Table:
         inputs = {
             role: Pieces([values], [len(rows)]) for role, values in columns.items() if values is not None
         }
-        return cls(schema, inputs, Sources(), Reader(column_titles(schema.names), "raise"))
+        return cls(schema, inputs, Sources(), Reader(replace(schema, kinds=()), "raise"))
 
     def __len__(self) -> int:
         """The number of rows, before any are left out."""
@@ -91,6 +106,10 @@ class Table:
     def resampled(self, buckets: Buckets, counts: Array) -> "Table":
         """The same rows, each read as often as its bucket is drawn."""
         return replace(self, reader=replace(self.reader, resample=(buckets, counts)))
+
+    def encoded(self, schema: Schema, encode: Callable[[Rows], Array]) -> "Table":
+        """The same rows, with other columns."""
+        return replace(self, schema=schema, reader=replace(self.reader, encode=encode))
 
     def collect(self) -> Rows:
         """All the usable rows, in memory."""
@@ -114,28 +133,43 @@ class Table:
         The tree depends on the chunks alone, so no scheduler can change a bit of the result. Work that
         is heavy for each row sets `task_rows`; other work on in-memory data stays in this process.
         """
-        width = len(self.schema.names) + 2
-        plan = Plan(label, self.sources)
-        common = [plan.share(value) for value in (self.reader, shared)]
-        rows_per_block = block_rows or max(1024, _BLOCK_CELLS // width)
-        rows_per_task = min(task_rows or _TASK_CELLS, max(4096, _TASK_CELLS // width))
-        rows_per_task = max(rows_per_task, min(len(self) // _MANY_TASKS, 4 * _TASK_CELLS // width))
-        spans = list(self._spans(rows_per_task))
-        if self.most_tasks is not None and self.most_tasks < len(spans):
-            spans = [spans[k * (len(spans) - 1) // (self.most_tasks - 1)] for k in range(self.most_tasks)]
-        level = [
-            plan.add(_summarize, summarize, span, rows_per_block, *common, *pieces) for span, pieces in spans
-        ]
+        block_rows = block_rows or max(1024, _BLOCK_CELLS // (len(self.schema.names) + 2))
+        wanted = Pass(label, self.reader, summarize, merge, shared, task_rows, block_rows)
+        return self.runner(wanted) if self.runner else self.run([wanted])[0]
+
+    def run(self, passes: Sequence[Pass]) -> list[Any]:
+        """Several passes in one reading of the data."""
+        task_rows = min((each.task_rows for each in passes if each.task_rows), default=None)
+        plan = Plan(passes[0].label, self.sources)
+        common = plan.share(list(passes))
+        level = [plan.add(_summarize, span, common, *pieces) for span, pieces in self._tasks(task_rows)]
         while len(level) > 1:
             merged = [
-                plan.add(_merge, merge, a, b, suffix="-merge")
+                plan.add(_merge, [each.merge for each in passes], a, b, suffix="-merge")
                 for a, b in zip(level[::2], level[1::2], strict=False)
             ]
             level = merged + level[2 * len(merged) :]
-        result, (least, largest) = plan.compute(level, local=self.in_memory and task_rows is None)[0]
+        results, (least, largest) = plan.compute(level, local=self.in_memory and task_rows is None)[0]
         if least < -_WEIGHT_ROUNDING * largest:
             raise ValueError(f"sample_weight has negative values, such as {least:g}.")
-        return result
+        return results
+
+    def texts_of(self, codes: Mapping[int, Array]) -> dict[float, str]:
+        """The labels behind these codes, which are given for each column. It takes a pass."""
+        plan = Plan("labels", self.sources)
+        found = [plan.add(_texts, span, plan.share(codes), *pieces) for span, pieces in self._tasks(None)]
+        return {
+            code: text for part in plan.compute(found, local=self.in_memory) for code, text in part.items()
+        }
+
+    def _tasks(self, task_rows: int | None) -> list[tuple[Span, list[Any]]]:
+        width = len(self.reader.schema.names) + 2
+        rows_per_task = min(task_rows or _TASK_CELLS, max(4096, _TASK_CELLS // width))
+        rows_per_task = max(rows_per_task, min(len(self) // _MANY_TASKS, 4 * _TASK_CELLS // width))
+        spans = list(self._spans(rows_per_task))
+        if self.most_tasks is None or self.most_tasks >= len(spans):
+            return spans
+        return [spans[k * (len(spans) - 1) // (self.most_tasks - 1)] for k in range(self.most_tasks)]
 
     def _spans(self, task_rows: int) -> Iterator[tuple[Span, list[Any]]]:
         edges = {role: [0, *accumulate(pieces.lengths)] for role, pieces in self.inputs.items()}
@@ -171,18 +205,29 @@ def _task_edges(piece_edges: Sequence[int], task_rows: int) -> list[int]:
     return edges
 
 
-_Partial = tuple[T, tuple[float, float]]
-"""A task's result, and the range of its weights."""
+_Partial = tuple[list[Any], tuple[float, float]]
+"""A task's results, and the range of its weights."""
 
 
-def _summarize(
-    summarize: Callable[..., T], span: Span, block_rows: int, reader: Reader, shared: tuple, *pieces: Any
-) -> _Partial[T]:
-    columns = span.gather(pieces)
+def _summarize(span: Span, passes: Sequence[Pass], *pieces: Any) -> _Partial:
+    columns = span.gather(pieces, passes[0].reader.schema)
     weights = columns.get("weights", np.ones(1))
     extremes = np.fmin.reduce(weights, initial=0), np.fmax.reduce(weights, initial=0)
-    return summarize(reader.blocks(columns, span.start, block_rows), *shared), extremes
+    return [
+        p.summarize(p.reader.blocks(columns, span.start, p.block_rows), *p.shared) for p in passes
+    ], extremes
 
 
-def _merge(merge: Callable[[T, T], T], a: _Partial[T], b: _Partial[T]) -> _Partial[T]:
-    return merge(a[0], b[0]), (min(a[1][0], b[1][0]), max(a[1][1], b[1][1]))
+def _merge(merges: Sequence[Callable[[Any, Any], Any]], a: _Partial, b: _Partial) -> _Partial:
+    results = [merge(first, second) for merge, first, second in zip(merges, a[0], b[0], strict=True)]
+    return results, (min(a[1][0], b[1][0]), max(a[1][1], b[1][1]))
+
+
+def _texts(span: Span, wanted: Mapping[int, Array], *pieces: Any) -> dict[float, str]:
+    found: dict[float, str] = {}
+    for part in span.parts("x", pieces):
+        for column, codes in wanted.items():
+            _, present, texts = labels_in(pd.DataFrame(part).iloc[:, column])
+            is_wanted = np.isin(present, codes)
+            found |= zip(present[is_wanted].tolist(), texts[is_wanted], strict=True)
+    return found

@@ -50,8 +50,9 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
         For one input, the highest frequency at a bandwidth of 1, in radians.
     sym_turns : int, default=26
         The most moves in a walk through a cube, which bounds the length of a formula's terms.
-    nan_policy : {"raise", "omit"}, default="raise"
-        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    nan_policy : {"learn", "raise", "omit"}, default="learn"
+        "learn" models missing inputs, leaves out rows without a target, and refuses an infinity. "omit"
+        leaves out rows with non-finite values, and predicts NaN for them.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
         solve_rows: int = 0,
         max_frequency: float = 54.598,
         sym_turns: int = 26,
-        nan_policy: str = "raise",
+        nan_policy: str = "learn",
     ) -> None:
         self.expansion_dim = expansion_dim
         self.alpha = alpha
@@ -172,6 +173,8 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
 
     def summary(self) -> str:
         """A few lines on the fitted model, as `print` shows them."""
+        if len(self._fits.each) > 1:
+            return "\n".join(f"{name}: {single.summary()}" for name, single in self.estimators_.items())
         fit = self._fit
         ranked = sorted(zip(self.feature_importances_.tolist(), fit.schema.names, strict=True), reverse=True)
         kernel = "learned" if fit.model.ridge.design.fourier.is_learned else "plain"

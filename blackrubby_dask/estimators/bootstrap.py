@@ -3,7 +3,8 @@
 from typing import Any
 
 from .. import parameters
-from ..data import Table
+from ..data import Encoder, Table
+from ..learners.encoding import plain_encoder, with_encoding
 from ..learners.learner import Refits, Reweightings
 from ..statistics.draws import Draws
 from ..uncertainty.bootstrap import resample, summarize
@@ -42,13 +43,13 @@ def bootstrap(
     -------
     BootstrapResult
     """
-    table, resamples = resamples_of(estimator, (X, y, sample_weight, groups), n_bootstrap, random_state)
-    return summarize(resamples, table.schema, estimator.nan_policy)
+    _, encoder, resamples = resamples_of(estimator, (X, y, sample_weight, groups), n_bootstrap, random_state)
+    return summarize(resamples, encoder, estimator.nan_policy)
 
 
 def resamples_of(
     estimator: Regressor[Any], data: tuple[Any, ...], n_bootstrap: int, random_state: int | None
-) -> tuple[Table, Refits | Reweightings]:
+) -> tuple[Table, Encoder, Refits | Reweightings]:
     if not isinstance(estimator, Regressor):
         raise TypeError(f"bootstrap takes one of this package's estimators, not {type(estimator).__name__}.")
     draws = Draws(
@@ -60,4 +61,9 @@ def resamples_of(
     learner = estimator._learner()
     with estimator._working():
         table = estimator._open(*data)
-        return table, resample(learner, table, draws)
+        if table.targets.is_table:
+            raise ValueError("bootstrap takes one target at a time, but y has several.")
+        resamples, encoder = with_encoding(
+            table, learner.is_readable, lambda numbers: resample(learner, numbers, draws)
+        )
+    return table, encoder or plain_encoder(table, getattr(resamples, "survey", None)), resamples

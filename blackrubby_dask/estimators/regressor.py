@@ -1,9 +1,11 @@
 """The base of every estimator: containers, scoring, saving and the fitted state."""
 
+import copy
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -11,12 +13,14 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from .. import parameters, storage
-from ..data import Schema, Table, map_rows, open_table
+from ..data import Schema, Table, Targets, as_results, for_each_target, map_rows, open_table
 from ..execution import one_blas_thread, progress
 from ..formula import Formula, parse
-from ..learners.learner import Fit, FormulaModel, Learner, Model
+from ..learners.encoding import plain_encoder, with_encoding
+from ..learners.learner import Fit, Fits, FormulaModel, Learned, Learner, Model
 from ..native import Array
 from ..statistics import scores
+from ..statistics.calibration import Calibration
 from ..statistics.spread import Spread
 from ..uncertainty import cross_fitting
 
@@ -41,7 +45,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
     """The methods and attributes of every estimator."""
 
     nan_policy: str
-    _state: Fit[M]
+    _state: Fits[M]
 
     def _learner(self) -> Learner[M]:
         """The checked parameters."""
@@ -56,25 +60,41 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
             yield
 
     def _open(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Table:
-        nan_policy = parameters.one_of("nan_policy", self.nan_policy, ("raise", "omit"))
+        nan_policy = parameters.one_of("nan_policy", self.nan_policy, ("raise", "omit", "learn"))
         return open_table(X, y, sample_weight, groups, nan_policy=nan_policy, **options)
 
     @property
-    def _fit(self) -> Fit[M]:
+    def _fits(self) -> Fits[M]:
         if not self.is_fitted_:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit() first.")
         return self._state
 
     @property
+    def _fit(self) -> Fit[M]:
+        if len(self._fits.each) > 1:
+            raise AttributeError("This model has several targets. Ask one of its estimators_.")
+        return self._state.each[0]
+
+    @property
+    def _schema(self) -> Schema:
+        return self._fits.each[0].schema
+
+    @property
     def _expected(self) -> tuple[Schema, str]:
-        return self._fit.schema, type(self).__name__
+        return self._schema, type(self).__name__
 
     def _exported(self, formula: Formula) -> Formula:
-        return replace(formula, is_positional=not self._fit.schema.labelled)
+        return self._fit.encoder.exported(formula)
 
     def _map(self, function: Callable[[Array], Array], X: Any, *outputs: str) -> list[Any]:
+        """A result for each output, of which `function` gives those of one target after another."""
+        fits = self._fits
+        names = outputs if len(fits.each) == 1 else tuple(map(str, range(len(outputs) * len(fits.each))))
+        # Only a model that was fitted to learn gaps can fill them.
+        is_unable = self.nan_policy == "learn" and fits.each[0].encoder.typical is None
         with self._jobs():
-            return map_rows(function, X, self._expected, self.nan_policy, outputs)
+            parts = map_rows(function, X, self._expected, "raise" if is_unable else self.nan_policy, names)
+        return [as_results(parts[k :: len(outputs)], fits.targets) for k in range(len(outputs))]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the model. A failure leaves an earlier fit intact.
@@ -83,7 +103,8 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         ----------
         X : array, frame or xarray object of shape (n_samples, n_features)
             NumPy, pandas, Arrow, Polars, Dask or xarray data. Rows pair by position; grids, by dimension.
-        y : container of shape (n_samples,)
+            Columns may hold numbers, flags, labels, dates and durations.
+        y : container of shape (n_samples,) or (n_samples, n_targets), or a Dataset
         sample_weight : container of shape (n_samples,), optional
             Relative weights. Rows of zero weight are ignored.
         groups : container of shape (n_samples,), optional
@@ -97,10 +118,12 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         started, learner = time.monotonic(), self._learner()
         with self._working():
             table = self._open(X, y, sample_weight, groups)
-            learned = learner.learn(table)
-            calibration = cross_fitting.widen(learned, learner, table.schema)
-        counts = learned.survey.count, learned.survey.omitted
-        self._state = Fit(table.schema, learned.model, calibration, *counts, time.monotonic() - started)
+            work = partial(_fit_target, learner.among(len(table.targets.names), len(table)), started)
+            # Targets take turns, so a shared deadline would leave the later ones no time.
+            fits = for_each_target(table, work, is_shared=getattr(self, "time_limit", None) is None)
+        if self.nan_policy == "learn" and (omitted := max(fit.omitted_rows for fit in fits)):
+            warnings.warn(f"{omitted:,} rows have no target, and were left out.", stacklevel=2)
+        self._state = Fits(tuple(fits), table.targets)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -116,7 +139,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         container of shape (n_samples,)
             With the index or grid of `X`, and lazy if it is; else an array.
         """
-        return self._map(self._fit.model.predict, X, "prediction")[0]
+        return self._map(self._fits.predict, X, "prediction")[0]
 
     def predict_interval(self, X: Any, alpha: float = 0.1) -> tuple[Any, Any]:
         """A range that holds a new observation with probability `1 - alpha`.
@@ -131,17 +154,16 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         lower, upper : container of shape (n_samples,)
             With the index or grid of `X`, and lazy if it is; else an array.
         """
-        fit = self._fit
-        if fit.calibration is None:
+        if self._fits.each[0].calibration is None:
             raise ValueError(
                 "This model is one term or one resample of another, and has no intervals of its own."
             )
-        bounds = fit.calibration.bounds(fit.model.predict, parameters.fraction("alpha", alpha))
+        bounds = partial(self._fits.bounds, parameters.fraction("alpha", alpha))
         lower, upper = self._map(bounds, X, "lower", "upper")
         return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², in one pass over the data.
+        """R², in one pass over the data. With several targets, its mean.
 
         Parameters
         ----------
@@ -154,7 +176,15 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         """
         with self._working():
             table = self._open(X, y, sample_weight, fitted=self._expected)
-            return scores.score(table, self._fit.model.predict).r2
+            given, fits = table.targets.names, dict(enumerate(self._fits.each))
+            if len(given) != len(fits):
+                raise ValueError(f"y has {len(given)} columns, but the model has {len(fits)} targets.")
+            if len(fits) > 1 and all(given) and all(names := self._fits.targets.names):
+                if set(given) != set(names):
+                    raise ValueError(f"y has the columns {list(given)}, but the targets are {list(names)}.")
+                fits = {given.index(name): fit for name, fit in zip(names, fits.values(), strict=True)}
+            each = for_each_target(table, lambda one: scores.score(one, fits[one.reader.target].predict).r2)
+        return float(np.mean(each))
 
     def save(self, path: storage.Path, **storage_options: Any) -> None:
         """Writes one JSON document. A failure leaves an older file whole.
@@ -167,13 +197,13 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
             For fsspec.
         """
         given = {name: self._plain(value) for name, value in self.get_params(deep=False).items()}
-        storage.write(storage.SavedEstimator(self._public_name(), given, self._fit), path, **storage_options)
+        storage.write(storage.SavedEstimator(self._public_name(), given, self._fits), path, **storage_options)
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, np.random.Generator | np.random.RandomState):
             return None
         if isinstance(value, Formula) or hasattr(value, "free_symbols"):
-            return parse(value, self._fit.schema.names).to_text()
+            return parse(value, self._fits.each[0].encoder.encoded_schema.names).to_text()
         if isinstance(value, str) or not hasattr(value, "__iter__"):
             return value
         return (tuple if isinstance(value, tuple) else list)(map(self._plain, value))
@@ -194,8 +224,8 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
             held = "BootstrapResult" if isinstance(saved, Spread) else saved.estimator
             raise ValueError(f"it holds a {held}, not a {cls.__name__}. Use blackrubby_dask.load.")
         estimator = cls(**saved.parameters)
-        estimator._state = saved.fit
-        storage.check_parts(estimator.predict, saved.fit.schema)
+        estimator._state = saved.fits
+        storage.check_parts(saved.fits.predict, estimator._schema)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -203,7 +233,8 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        tags.input_tags.allow_nan = self.nan_policy != "raise"
+        tags.target_tags.multi_output = True
         return tags
 
     @property
@@ -214,29 +245,51 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
     @property
     def n_features_in_(self) -> int:
         """The number of input columns."""
-        return len(self._fit.schema.names)
+        return len(self._schema.names)
 
     @property
     def feature_names_in_(self) -> Array:
         """Their names, shape (n_features,), if the training data had any."""
-        if not self._fit.schema.labelled:
+        if not self._schema.labelled:
             raise AttributeError("The training data had no column names.")
-        return np.array(self._fit.schema.names, dtype=object)
+        return np.array(self._schema.names, dtype=object)
 
     @property
     def n_samples_(self) -> int:
-        """The number of rows that were fitted."""
-        return self._fit.rows
+        """The number of rows that were fitted; with several targets, the most."""
+        return max(fit.rows for fit in self._fits.each)
 
     @property
     def n_omitted_(self) -> int:
-        """The number of rows that `nan_policy="omit"` left out."""
-        return self._fit.omitted_rows
+        """The number of rows that were left out for missing values; with several targets, the most."""
+        return max(fit.omitted_rows for fit in self._fits.each)
 
     @property
     def fit_seconds_(self) -> float:
         """How long `fit` took."""
-        return self._fit.seconds
+        return max(fit.seconds for fit in self._fits.each)
+
+    @property
+    def estimators_(self) -> dict[str | int, Self]:
+        """A fitted estimator for each target, by its name or else its number."""
+        fits, estimators = self._fits, {}
+        for k, (fit, name, attributes) in enumerate(zip(fits.each, *fits.targets[:2], strict=True)):
+            estimators[name or k] = single = copy.copy(self)
+            single._state = Fits((fit,), Targets((name,), (attributes,)))
+        return estimators
+
+
+def _fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
+    def learn(numbers: Table) -> tuple[Learned[M], Calibration]:
+        learned = learner.learn(numbers)
+        return learned, cross_fitting.widen(learned, learner, numbers.schema)
+
+    (learned, calibration), encoder = with_encoding(table, learner.is_readable, learn)
+    encoder, counts = (
+        encoder or plain_encoder(table, learned.survey),
+        (learned.survey.count, learned.survey.omitted),
+    )
+    return Fit(encoder, learned.model, calibration, *counts, time.monotonic() - started)
 
 
 class OneFormulaRegressor(Regressor[F]):

@@ -40,8 +40,9 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         The most local threads to use. None or -1 means all, or the active cluster.
     random_state : int or None, default=42
         The seed, or None for a fresh one.
-    nan_policy : {"raise", "omit"}, default="raise"
-        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    nan_policy : {"raise", "omit", "learn"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them. "learn" fills a gap
+        with its column's median, and offers a term that marks it.
     loss : {"auto", "squared_error", "relative", "robust"}, default="auto"
         The noise to assume. "auto" chooses it with the formula. "squared_error" is constant and Gaussian,
         "relative" proportional and Gaussian, and "robust" has heavy tails or outliers wherever they fit.
@@ -152,5 +153,6 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         calibration = fit.calibration and replace(
             fit.model.calibrations[index], widening=fit.calibration.widening
         )
-        self._state = replace(fit, model=replace(fit.model, chosen=index), calibration=calibration)
+        fit = replace(fit, model=replace(fit.model, chosen=index), calibration=calibration)
+        self._state = replace(self._state, each=(fit,))
         return self

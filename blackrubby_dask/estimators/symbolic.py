@@ -1,10 +1,11 @@
 """Sparse selection from a library of basis functions: the additive models' weak learner."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..learners.learner import Fit
+from ..learners.learner import Fits
 from ..learners.sparse import squared
 from ..learners.sparse.learners import SquaredLearner
 from ..learners.sparse.model import AdditiveModel, Term
@@ -34,8 +35,9 @@ class SymbolicRegressor(LibraryRegressor):
         Names to print in place of the columns' own.
     random_state : int or None, default=0
         The seed, or None for a fresh one.
-    nan_policy : {"raise", "omit"}, default="raise"
-        "omit" leaves out rows with non-finite values, and predicts NaN for them.
+    nan_policy : {"raise", "omit", "learn"}, default="raise"
+        "omit" leaves out rows with non-finite values, and predicts NaN for them. "learn" fills a gap
+        with its column's median, and offers a term that marks it.
     """
 
     def __init__(
@@ -120,8 +122,12 @@ def as_estimator(term: Term, parent: LibraryRegressor) -> SymbolicRegressor:
     shared["max_terms"] = shared.get("max_terms") or shared["max_complexity"]
     estimator = SymbolicRegressor()
     estimator.set_params(**{name: shared[name] for name in estimator.get_params() if name in shared})
-    estimator._state = Fit(
-        fit.schema, AdditiveModel(fit.model.names, 0.0, [term], [1.0]), None, fit.rows, fit.omitted_rows, 0.0
+    estimator._state = Fits(
+        (
+            replace(
+                fit, model=AdditiveModel(fit.model.names, 0.0, [term], [1.0]), calibration=None, seconds=0.0
+            ),
+        )
     )
     return estimator
 

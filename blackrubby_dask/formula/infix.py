@@ -2,7 +2,6 @@
 
 import keyword
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,14 +95,18 @@ class _Printer:
         return fold(program, lambda column: _Text(names[column]), self.number, self.apply).signed()
 
 
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     reserved = (*FUNCTIONS, "sqrt", "pi")
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name) and name not in reserved
 
 
+class Verbatim(str):
+    """A name that is already an expression, and is printed as it is."""
+
+
 def quote(name: str) -> str:
     """A column's name in text: in backticks, unless it can be nothing but a name."""
-    return name if _is_plain(name) else "`" + name.replace("`", "``") + "`"
+    return name if isinstance(name, Verbatim) or is_plain(name) else "`" + name.replace("`", "``") + "`"
 
 
 def to_text(program: Program, names: Sequence[str], digits: int | None = None) -> str:
@@ -119,27 +122,5 @@ def shape_of(program: Program, names: Sequence[str]) -> str:
     return to_text(masked, names).replace(repr(placeholder), "c")
 
 
-def to_python(program: Program, names: Sequence[str]) -> str:
-    needs_scipy = any("scipy." in TABLE[token.op].numpy for token in program)
-    reserved = {"np", "__debug__", "scipy"} if needs_scipy else {"np", "__debug__"}
-    taken = {*reserved, *names}
-    arguments, notes = [], []
-    for name in names:
-        argument = name
-        if not _is_plain(name) or name in reserved:
-            argument = re.sub(r"^(?=\d|$)|\W", "_", name, flags=re.ASCII)
-            while argument in taken or keyword.iskeyword(argument):
-                argument += "_"
-            taken.add(argument)
-            notes.append(f"    # {argument} is the column {name!a}\n")
-        arguments.append(argument)
-    used = [
-        arguments[column] for column in sorted({token.column for token in program if token.op == "variable"})
-    ]
-    conversions = [f"    {argument} = np.asarray({argument}, dtype=np.float64)\n" for argument in used]
-    body = _Printer("np.", None).write(program, arguments)
-    if not used:
-        body = f"np.full(np.shape({arguments[0]}), {body}, dtype=np.float64)"
-    lines = [f"def formula({', '.join(arguments)}):\n", *notes, *conversions, f"    return {body}\n"]
-    imports = "import numpy as np\n" + ("import scipy.special\n" if needs_scipy else "")
-    return imports + "\n\n" + "".join(lines)
+def write_python(program: Program, variables: Sequence[str]) -> str:
+    return _Printer("np.", None).write(program, variables)

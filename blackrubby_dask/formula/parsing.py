@@ -10,6 +10,7 @@ from typing import Any
 from ..native import Program, Token
 from ..native.operators import TABLE
 from .formula import Formula
+from .infix import Verbatim, quote
 from .tree import FUNCTIONS, NAMED_POWERS
 
 MAX_LENGTH = 10_000
@@ -31,6 +32,8 @@ def parse(source: Any, names: Sequence[str]) -> Formula:
         source = source.to_text()
     columns = {name: column for column, name in enumerate(names)}
     if isinstance(source, str):
+        if readings := [re.escape(name) for name in names if isinstance(name, Verbatim)]:
+            source = re.sub("|".join(readings), lambda found: quote(found[0]), source)
         return Formula(_from_text(source, columns), tuple(names))
     if not hasattr(source, "free_symbols"):
         raise TypeError(f"A formula is text, a SymPy expression or a Formula, not {type(source).__name__}.")

@@ -2,14 +2,16 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
+from sympy.utilities.lambdify import implemented_function
 
 from ..native import Program
 from ..native.operators import TABLE
 from .numbers import name_of
+from .readings import Reading
 from .tree import FUNCTIONS, fold
 
 _OPERATIONS = {
@@ -38,7 +40,21 @@ _LATEX_SYMBOLS = {
 }
 
 
-def to_sympy(program: Program, names: Sequence[str], digits: int | None = None) -> Any:
+def to_sympy(program: Program, readings: Sequence[Reading]) -> Any:
+    """A function that reads a column carries its implementation, which `lambdify` takes."""
+    variables, taken = {}, set()
+    for k in sorted({token.column for token in program if token.op == "variable"}):
+        reading, name = readings[k], readings[k].function
+        variables[k] = sympy.Symbol(reading.column)
+        if reading != Reading(reading.column, "value"):
+            while name in taken or any(name == other.column for other in readings):
+                name += "_"
+            taken.add(name)
+            variables[k] = implemented_function(name, reading.__call__)(variables[k])
+    return _expression(program, variables.__getitem__, None)
+
+
+def _expression(program: Program, variable: Callable[[int], Any], digits: int | None) -> Any:
     def number(value: float) -> Any:
         if value.is_integer() and abs(value) < 1e6:
             return sympy.Integer(int(value))
@@ -53,7 +69,7 @@ def to_sympy(program: Program, names: Sequence[str], digits: int | None = None) 
             return sympy.Abs(*operands, evaluate=False)
         return _OPERATIONS[op](*operands)
 
-    return fold(program, lambda column: sympy.Symbol(names[column]), number, apply)
+    return fold(program, variable, number, apply)
 
 
 def latex_name(name: str) -> str:
@@ -63,9 +79,22 @@ def latex_name(name: str) -> str:
     return r"\mathrm{" + "".join(escaped) + "}"
 
 
-def to_latex(program: Program, names: Sequence[str], digits: int | None = None) -> str:
-    expression = to_sympy(program, names, digits)
-    symbol_names = {symbol: latex_name(symbol.name) for symbol in expression.free_symbols}
+def _latex_reading(reading: Reading) -> str:
+    column, argument = latex_name(reading.column), latex_name(reading.argument)
+    return {
+        "value": column,
+        "seconds": rf"\mathrm{{seconds}}({column})",
+        "days": rf"\mathrm{{days}}({column} - {argument})",
+        "is": f"[{column} = {argument}]",
+        "gap": rf"\mathrm{{isna}}({column})",
+    }[reading.kind]
+
+
+def to_latex(program: Program, readings: Sequence[Reading], digits: int | None = None) -> str:
+    used = {token.column: readings[token.column] for token in program if token.op == "variable"}
+    symbols = {k: sympy.Symbol(str(reading.name)) for k, reading in used.items()}
+    expression = _expression(program, symbols.__getitem__, digits)
+    symbol_names = {symbols[k]: _latex_reading(reading) for k, reading in used.items()}
     is_wordy = any(len(name) > 6 for name in symbol_names.values())
     return sympy.latex(
         expression, symbol_names=symbol_names, mul_symbol="dot" if is_wordy else None, inv_trig_style="full"

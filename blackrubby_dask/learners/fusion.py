@@ -3,11 +3,12 @@
 import time
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ..data import Rows, Survey, Table, subsample, survey
+from ..data.kinds import LABEL
 from ..formula import Formula, terms_of
 from ..native import Array, Program
 from ..statistics import scores
@@ -26,6 +27,8 @@ _AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
 
 # A rehearsal only has to flatter itself as the real fit does.
 _REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
+# Below this, choosing a kernel takes longer than its Gram matrix.
+_SHARED_FROM_ROWS = 200_000
 # Shares and importances are summaries, good to a few percent.
 _SUMMARY_ROWS, _SLOPE_ROWS = 1024, 4096
 # A law that is exact on the search's rows must leave no more than rounding on the whole sample.
@@ -77,6 +80,7 @@ class FusionLearner(Learner[FusedModel]):
     search_rows: int
     search_seconds: float
     solve_rows: int
+    is_readable: ClassVar[bool] = False
 
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
@@ -96,12 +100,19 @@ class FusionLearner(Learner[FusedModel]):
             found.champion,
             found.seconds,
             model.symbolic_share(x),
-            model.importances(x),
+            model.importances(x, np.array(table.schema.owners or range(x.shape[1]))),
             NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits,
         )
         return Learned(
             fused, replace(calibration, drift=drift), replace(overview, omitted=overview.omitted + omitted)
         )
+
+    def among(self, targets: int, rows: int) -> "FusionLearner":
+        """On many rows, the targets share the work of one Gram matrix, which grows with its width squared."""
+        pairs = self.ridge_settings.pairs
+        if rows > _SHARED_FROM_ROWS and not self.ridge_settings.bandwidth:
+            pairs = max(round(pairs / targets**0.5), min(pairs, _REHEARSAL_PAIRS))
+        return replace(self, ridge_settings=replace(self.ridge_settings, pairs=pairs))
 
     def rehearsal(self) -> "FusionLearner":
         narrower = replace(self.ridge_settings, pairs=min(self.ridge_settings.pairs, _REHEARSAL_PAIRS))
@@ -117,7 +128,9 @@ class FusionLearner(Learner[FusedModel]):
         ensemble, units = influence.resample(stages.table, stages.survey, stages.solution, draws, is_chosen)
         is_determined = len(rows) > rows.x.shape[1] + 1
         slopes = dict(zip(table.schema.names, ensemble.slopes(rows), strict=True)) if is_determined else {}
-        return Reweightings(ensemble, slopes, units)
+        for column in _hidden(table):
+            slopes.pop(table.schema.names[column], None)
+        return Reweightings(ensemble, slopes, units, stages.survey)
 
     def _capped(self, table: Table) -> tuple[Table, int]:
         """The rows to fit, and how many were omitted in choosing them."""
@@ -154,7 +167,7 @@ class FusionLearner(Learner[FusedModel]):
     def _find_formulas(self, table: Table, overview: Survey) -> tuple[Survey, _Found]:
         """Rare rows that a formula explains join the sample."""
         started = time.monotonic()
-        if self.search_settings is None:
+        if self.search_settings is None or len(_hidden(table)) == len(table.schema.names):
             return overview, _Found(None, ridge.Offer.nothing(overview.sample.whole()), 0.0)
         run = partial(self._search, table, self.search_settings)
         overview, ranking = search.second_look(table, overview, run(overview), self.search_rows, run)
@@ -168,10 +181,17 @@ class FusionLearner(Learner[FusedModel]):
         self, table: Table, settings: search.SearchSettings, overview: Survey, *starts: Program
     ) -> search.Ranking:
         deadline = time.monotonic() + self.search_seconds if self.search_seconds else None
-        referee = search.Referee.of(overview.sample.head(self.search_rows), "auto")
+        rows = overview.sample.head(self.search_rows)
+        referee = search.Referee.of(rows, "auto")
+        referee = replace(referee, varying=np.setdiff1d(referee.varying, _hidden(table)))
         known = list(map(referee.appraise, starts))
         outcome = search.evolve(referee, settings, self.ridge_settings.seed, deadline=deadline, known=known)
         return search.finish(table, overview, outcome.candidates, referee, settings, on_sample=True)
+
+
+def _hidden(table: Table) -> list[int]:
+    """The columns that mean nothing to a user."""
+    return [column for column, kind in enumerate(table.schema.kinds) if kind == LABEL]
 
 
 def _offer(

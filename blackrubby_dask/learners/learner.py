@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from ..data import Schema, Survey, Table
+import numpy as np
+
+from ..data import Encoder, Schema, Survey, Table, Targets
 from ..execution import raise_if_cancelled, run_each
 from ..formula import Formula
 from ..native import Array
@@ -48,14 +50,41 @@ class Learned(Generic[M]):
 
 @dataclass(frozen=True)
 class Fit(Generic[M]):
-    """What an estimator keeps. It is stored in one step, so a failed `fit` changes nothing."""
+    """The model of one target."""
 
-    schema: Schema
+    encoder: Encoder
     model: M
     calibration: Calibration | None
     rows: int
     omitted_rows: int
     seconds: float
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    def predict(self, codes: Array) -> Array:
+        return self.model.predict(self.encoder(codes))
+
+    def bounds(self, alpha: float, codes: Array) -> Array:
+        assert self.calibration is not None
+        unknown = self.encoder.gap_deviations(self.model.predict, codes)
+        return self.calibration.bounds(self.model.predict, alpha, self.encoder(codes), unknown)
+
+
+@dataclass(frozen=True)
+class Fits(Generic[M]):
+    """What an estimator keeps. It is stored in one step, so a failed `fit` changes nothing."""
+
+    each: tuple[Fit[M], ...]
+    targets: Targets = Targets()
+
+    def predict(self, codes: Array) -> Array:
+        return np.column_stack([fit.predict(codes) for fit in self.each])
+
+    def bounds(self, alpha: float, codes: Array) -> Array:
+        """The lower and the upper one of each target."""
+        return np.hstack([fit.bounds(alpha, codes) for fit in self.each])
 
 
 Refit = tuple[FormulaModel, dict[str, float]]
@@ -78,13 +107,21 @@ class Reweightings(NamedTuple):
     ensemble: Ensemble
     coefficients: dict[str, Array]
     units: int
+    survey: Survey
 
 
 class Learner(ABC, Generic[M]):
     """Checked parameters, as plain data. Building one reads no data and starts no clock."""
 
+    is_readable: ClassVar[bool] = True
+    """Whether the model is one formula, and so takes only features that a formula can show."""
+
     @abstractmethod
     def learn(self, table: Table) -> Learned[M]: ...
+
+    def among(self, targets: int, rows: int) -> "Learner[M]":
+        """The learner for each of several targets."""
+        return self
 
     def rehearsal(self) -> "Learner[M]":
         """A learner that makes the same kinds of choice, if it can, with less effort."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -40,21 +40,25 @@ class Calibration:
     """The spread of the part of the model that knows nothing beyond the rows."""
     limits: tuple[float, float] = NO_LIMITS
 
-    def bounds(self, predict: Callable[[Array], Array], alpha: float) -> Callable[[Array], Array]:
-        lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
-        reaches = self.widening * np.array([middle - lower, upper - middle])
-        return partial(self._bounds, predict, middle, reaches, -special.ndtri(alpha / 2))
-
-    def _bounds(
-        self, predict: Callable[[Array], Array], middle: float, reaches: Array, deviations: float, x: Array
+    def bounds(
+        self, predict: Callable[[Array], Array], alpha: float, x: Array, unknown: Array | float = 0.0
     ) -> Array:
-        prediction = predict(x)[:, None]
-        sizes, distances = self.size(x, prediction[:, 0])[:, None], self._distances(x)[:, None]
-        reaches = sizes * reaches
-        if distances.any():
-            wandering = deviations * self.drift * np.sqrt(_WALK_VARIANCE * distances)
-            reaches = np.hypot(reaches * (1 + _GROWTH_PER_RANGE * distances), wandering)
-        return np.clip(prediction + sizes * middle + reaches * [-1, 1], *self.limits)
+        """Lower and upper. `unknown` is the deviation of a further error in each row."""
+        lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
+        prediction, distances = predict(x), self._distances(x)
+        sizes = self.size(x, prediction)
+        reaches = (
+            np.outer(sizes * (1 + _GROWTH_PER_RANGE * distances), [middle - lower, upper - middle])
+            * self.widening
+        )
+        unknown = (
+            np.hypot(unknown, self.drift * np.sqrt(_WALK_VARIANCE * distances))
+            if distances.any()
+            else unknown
+        )
+        if np.any(unknown):
+            reaches = np.hypot(reaches, special.ndtri(alpha / 2) * np.reshape(unknown, (-1, 1)))
+        return np.clip((prediction + sizes * middle)[:, None] + reaches * [-1, 1], *self.limits)
 
     def _distances(self, x: Array) -> Array:
         """How far each row lies beyond the training rows, in their ranges."""

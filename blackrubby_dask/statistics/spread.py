@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..data import Schema
+from ..data import Encoder, Schema
 from ..native import Array
 from .bands import Ensemble
 
 
 @dataclass(frozen=True, repr=False)
 class Spread:
-    schema: Schema
+    encoder: Encoder
     nan_policy: str
     ensemble: Ensemble
     inclusion_probabilities: dict[str, float]
@@ -19,3 +19,7 @@ class Spread:
     failures: Sequence[str]
     units: int | None
     """How many buckets of rows were drawn from, if that is known."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema

@@ -58,6 +58,7 @@ def _array(dtype: str) -> Kind:
 
 FLAG, INTEGER, TEXT, REAL = _scalar(bool), _scalar(int), _scalar(str), Kind(_write_real, _read_real)
 REALS, INTEGERS, SMALL_INTEGERS = _array("float64"), _array("int64"), _array("int8")
+SINGLES = _array("float32")
 PROGRAM = Kind(
     lambda program: {
         "type": "program",

@@ -49,14 +49,30 @@ def _from_1(node: Node) -> Any:
         case "ridge_ensemble":
             return node | {"mixtures": None}
         case "bootstrap":
-            return node | {"units": None}
+            return node | {"units": None, "encoder": _plain_encoder(node["schema"])}
+        case "schema":
+            return node | {"kinds": []}
+        case "fit":
+            return node | {"encoder": _plain_encoder(node["schema"])}
         case "estimator":
             parameters = dict(node["parameters"]["items"])
             if node["fit"]["model"]["type"] == "additive" and parameters["random_state"] is None:
                 parameters["random_state"] = 0
             items = [list(item) for item in parameters.items()]
-            return node | {"estimator": node["class"], "parameters": {"type": "dict", "items": items}}
+            targets = {"type": "targets", "names": [""], "attributes": [{"items": []}], "is_table": False}
+            fits = {"type": "fits", "each": [node["fit"]], "targets": targets}
+            return node | {
+                "estimator": node["class"],
+                "fits": fits,
+                "parameters": {"type": "dict", "items": items},
+            }
     return node
+
+
+def _plain_encoder(schema: Node) -> Node:
+    feature = {"type": "feature", "kind": "value", "number": 0.0, "text": None}
+    features = [feature | {"column": column} for column in range(len(schema["names"]))]
+    return {"type": "encoder", "schema": schema, "features": features, "typical": None, "effects": []}
 
 
 _STEPS = [_from_1]

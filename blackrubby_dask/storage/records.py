@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ..data import Schema
+from ..data import Schema, Targets
+from ..data.encoder import Effects, Encoder, Feature
 from ..formula import Formula
 from ..learners.fusion import FusedModel
-from ..learners.learner import Fit
+from ..learners.learner import Fit, Fits
 from ..learners.ridge import RidgeModel
 from ..learners.ridge.features import Design, FormulaBlock, FourierBlock, LinearBlock, Scaler
 from ..learners.ridge.influence import RidgeEnsemble
@@ -25,6 +26,7 @@ from .kinds import (
     PROGRAM,
     REAL,
     REALS,
+    SINGLES,
     SMALL_INTEGERS,
     TEXT,
     by_name,
@@ -41,10 +43,16 @@ class SavedEstimator(NamedTuple):
     estimator: str
     """The public name of its class."""
     parameters: dict[str, Any]
-    fit: Fit[Any]
+    fits: Fits[Any]
 
 
-SCHEMA = record("schema", Schema, names=each(TEXT), labelled=FLAG, dimension=optional(TEXT))
+SCHEMA = record("schema", Schema, names=each(TEXT), labelled=FLAG, dimension=optional(TEXT), kinds=each(TEXT))
+FEATURE = record("feature", Feature, column=INTEGER, kind=TEXT, number=REAL, text=optional(TEXT))
+EFFECTS = record("effects", Effects, column=INTEGER, codes=REALS, values=SINGLES)
+ENCODER = record(
+    "encoder", Encoder, schema=SCHEMA, features=each(FEATURE), typical=optional(REALS), effects=each(EFFECTS)
+)
+TARGETS = record("targets", Targets, names=each(TEXT), attributes=each(by_name(PLAIN)), is_table=FLAG)
 FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
 NOISE_SIZE = record("noise_size", NoiseSize, columns=INTEGERS, knots=REALS, levels=REALS)
 CALIBRATION = record(
@@ -131,14 +139,15 @@ ADDITIVE = record(
 FIT = record(
     "fit",
     Fit,
-    schema=SCHEMA,
+    encoder=ENCODER,
     model=one_of(FUSED, FRONT, ADDITIVE),
     calibration=optional(CALIBRATION),
     rows=INTEGER,
     omitted_rows=INTEGER,
     seconds=REAL,
 )
-ESTIMATOR = record("estimator", SavedEstimator, estimator=TEXT, parameters=by_name(PLAIN), fit=FIT)
+FITS = record("fits", Fits, each=each(FIT), targets=TARGETS)
+ESTIMATOR = record("estimator", SavedEstimator, estimator=TEXT, parameters=by_name(PLAIN), fits=FITS)
 
 FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FORMULA))
 RIDGE_ENSEMBLE = record(
@@ -147,7 +156,7 @@ RIDGE_ENSEMBLE = record(
 BOOTSTRAP = record(
     "bootstrap",
     Spread,
-    schema=SCHEMA,
+    encoder=ENCODER,
     nan_policy=TEXT,
     ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE),
     inclusion_probabilities=by_name(REAL),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Buckets, Rows, Schema, Table
+from ..data import Buckets, Encoder, Rows, Table
 from ..learners.learner import FormulaModel, Learner, Refit, Refits, Reweightings, refit_each
 from ..native import Array
 from ..statistics.bands import FormulaEnsemble
@@ -31,7 +31,7 @@ def resample(learner: Learner[Any], table: Table, draws: Draws) -> Refits | Rewe
             raise RuntimeError(f"All {draws.count} bootstrap fits failed. The commonest cause: {cause}")
         warnings.warn(
             f"{len(resamples.failures)} of {draws.count} bootstrap fits failed. The commonest cause: {cause}",
-            stacklevel=4,
+            stacklevel=6,
         )
     return resamples
 
@@ -66,18 +66,20 @@ def _refit(
     return model, constants(drawn) if constants else model.named_coefficients()
 
 
-def summarize(resamples: Refits | Reweightings, schema: Schema, nan_policy: str) -> BootstrapResult:
+def summarize(resamples: Refits | Reweightings, encoder: Encoder, nan_policy: str) -> BootstrapResult:
     if isinstance(resamples, Reweightings):
         return BootstrapResult(
-            schema, nan_policy, resamples.ensemble, {}, {}, resamples.coefficients, (), resamples.units
+            encoder, nan_policy, resamples.ensemble, {}, {}, resamples.coefficients, (), resamples.units
         )
     formulas = tuple(model.formula for model in resamples.models)
     parts = resamples.coefficients
     terms = _shares([model.term_names() for model in resamples.models])
-    columns = _shares([formula.variables for formula in formulas], formulas[0].names)
+    columns = _shares(
+        [encoder.exported(formula).variables for formula in formulas], encoder.exported(formulas[0]).columns
+    )
     coefficients = {name: np.array([part.get(name, 0.0) for part in parts]) for name in _shares(parts)}
     return BootstrapResult(
-        schema,
+        encoder,
         nan_policy,
         FormulaEnsemble(formulas),
         terms,

@@ -72,7 +72,11 @@ class BootstrapResult(Spread):
             `mean`, `std`, `median`, `lower` and `upper`, each like `X`, and lazy if it is.
         """
         parts = map_rows(
-            band(self.ensemble, alpha, self.units), X, (self.schema, "BootstrapResult"), self.nan_policy, BAND
+            self.encoder.before(band(self.ensemble, alpha, self.units)),
+            X,
+            (self.schema, "BootstrapResult"),
+            self.nan_policy,
+            BAND,
         )
         return dict(zip(BAND, parts, strict=True))
 
@@ -90,7 +94,7 @@ class BootstrapResult(Spread):
         if not isinstance(saved, Spread):
             raise ValueError(f"it holds a {saved.estimator}, not a {cls.__name__}. Use blackrubby_dask.load.")
         result = cls(**vars(saved))
-        storage.check_parts(result.predict, result.schema)
+        storage.check_parts(result.encoder.before(result.ensemble.predict), result.schema)
         return result
 
     def __repr__(self) -> str:

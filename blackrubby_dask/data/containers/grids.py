@@ -8,12 +8,14 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import xarray as xr
 from dask.task_spec import Task, TaskRef
 
 from ...execution import Sources
 from ...native import Array
 from ...version import __version__
+from ..kinds import kind_of
 from ..schema import Schema, require_numbers
 from ..table import Pieces
 from .lazy import shared_model
@@ -61,7 +63,9 @@ def _features(
         )
         labels = list(x[dimension].to_index()) if dimension is not None else [0 if x.name is None else x.name]
         schema = Schema.of_labels(labels, None if dimension is None else str(dimension))
-        require_numbers("X", {str(x.name or "X"): x.dtype})
+        schema = schema.with_kinds([kind_of(x)] * len(labels))
+        if fitted and not fitted[0].kinds:
+            require_numbers("X", {str(x.name or "X"): x.dtype})
         x = (
             x.expand_dims(_FEATURE)
             if dimension is None
@@ -75,8 +79,10 @@ def _features(
         labels = [labels[k] for k in fitted[0].positions_in(schema, fitted[1]) or range(len(labels))]
     if not labels:
         raise ValueError("X is a Dataset without variables.")
-    require_numbers("X", {str(label): x[label].dtype for label in labels})
-    return fitted[0] if fitted else schema, [x[label].expand_dims(_FEATURE) for label in labels]
+    if fitted and not fitted[0].kinds:
+        require_numbers("X", {str(label): x[label].dtype for label in labels})
+    schema = fitted[0] if fitted else schema.with_kinds(kind_of(x[label]) for label in labels)
+    return schema, [x[label].expand_dims(_FEATURE) for label in labels]
 
 
 def as_matrix(
@@ -90,9 +96,9 @@ def as_matrix(
     dimension = x.dims[0 if is_turned else 1]
     schema, (array,) = _features(x, [d for d in x.dims if d != dimension], fitted)
     numbered = Schema.of_width(len(schema.names))
-    return numbered if not fitted and schema.names == numbered.names else schema, array.transpose(
-        ..., _FEATURE
-    ).data
+    return numbered.with_kinds(
+        schema.kinds
+    ) if not fitted and schema.names == numbered.names else schema, array.transpose(..., _FEATURE).data
 
 
 def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:
@@ -132,7 +138,13 @@ def _broadcast(arrays: Sequence[xr.DataArray], dims: Sequence[Hashable]) -> list
 def _cells(*blocks: Array) -> Array:
     if len(blocks) == 1:
         return blocks[0].reshape(-1, blocks[0].shape[-1])
-    return np.stack([block[..., 0] for block in blocks]).reshape(len(blocks), -1).T
+    return _side_by_side([block.reshape(-1) for block in blocks])
+
+
+def _side_by_side(columns: Sequence[Array]) -> Any:
+    if all(column.dtype.kind in "biuf" for column in columns):
+        return np.stack(columns).T
+    return pd.DataFrame(dict(enumerate(columns)), copy=False)
 
 
 def _positions(shape: Sequence[int], ranges: Sequence[range]) -> Array:
@@ -142,6 +154,10 @@ def _positions(shape: Sequence[int], ranges: Sequence[range]) -> Array:
 def flatten(
     x: Any, others: Mapping[str, Any], nan_policy: str, fitted: tuple[Schema, str] | None
 ) -> tuple[Schema, Sources, dict[str, Pieces]]:
+    others = dict(others)
+    if isinstance(others["y"], xr.Dataset):
+        require_numbers("y", {str(name): variable.dtype for name, variable in others["y"].items()})
+        others["y"] = others["y"].to_dataarray(_FEATURE)
     for role, value in others.items():
         if not isinstance(value, xr.DataArray):
             raise TypeError(
@@ -150,7 +166,7 @@ def flatten(
         if role != "groups":
             require_numbers(role, {str(value.name or role): value.dtype})
     schema, features = _features(x, others["y"].dims, fitted)
-    given = [*(value.expand_dims(_FEATURE) for value in others.values()), *features]
+    given = [*(v if _FEATURE in v.dims else v.expand_dims(_FEATURE) for v in others.values()), *features]
     aligned = xr.align(*given, join="inner", copy=False, exclude=[_FEATURE])
     lost = {
         d
@@ -158,7 +174,7 @@ def flatten(
         for d in before.dims
         if after.sizes[d] < before.sizes[d]
     }
-    if lost and nan_policy == "raise":
+    if lost and nan_policy != "omit":
         raise ValueError(
             f"X and y differ in their coordinates along {sorted(map(str, lost))}: "
             'set nan_policy="omit" to fit where both exist.'
@@ -219,9 +235,9 @@ class _Cells:
         return self._length
 
     def __getitem__(self, rows: slice) -> Array:
-        return np.stack(
+        return _side_by_side(
             [column[rows] if column.ndim == 1 else column.flat[rows] for column in self._columns]
-        ).T
+        )
 
 
 def map_cells(

@@ -10,7 +10,7 @@ import pandas as pd
 from ...native import Array
 from ..schema import Schema
 from .row_function import RowFunction
-from .tabular import is_xarray, matched, normalize, require_numeric
+from .tabular import is_xarray, matched, normalize
 
 
 def map_rows(
@@ -21,13 +21,12 @@ def map_rows(
     outputs: tuple[str, ...],
 ) -> list[Any]:
     """One result for each of the function's `outputs`, with the index or grid of `x`; lazy if `x` is."""
-    rows = RowFunction(function, len(outputs), fitted[0].names, nan_policy)
+    rows = RowFunction(function, len(outputs), fitted[0], nan_policy)
     if is_xarray(x):
         from .grids import map_cells
 
         return map_cells(rows, x, fitted, outputs)
     columns = matched(normalize(x, "X"), *fitted)
-    require_numeric(columns, "X")
     if not isinstance(columns, np.ndarray) and dask.is_dask_collection(columns):
         from .lazy import map_blocks
 

@@ -8,11 +8,20 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from ...execution import Sources
-from ..reader import Reader, column_titles
-from ..schema import Schema
+from ..reader import Reader
+from ..schema import Schema, Targets
 from ..table import TITLES, Pieces, Table
 from . import pairing
-from .tabular import MAX_COLUMNS, is_pandas_like, is_xarray, matched, normalize, require_numeric, schema_of
+from .tabular import (
+    MAX_COLUMNS,
+    is_pandas_like,
+    is_xarray,
+    kinds_of,
+    matched,
+    normalize,
+    require_numeric,
+    schema_of,
+)
 
 
 def open_table(
@@ -32,14 +41,35 @@ def open_table(
     if is_xarray(x) and (is_xarray(y) or hasattr(x, "data_vars")):
         from .grids import flatten
 
-        schema, sources, pieces = flatten(x, others, nan_policy, fitted)
+        (schema, sources, pieces), targets = flatten(x, others, nan_policy, fitted), _targets(y)
     else:
         given = {"x": x} | others
         schema, x = _inputs(x, y, fitted)
-        sources, pieces = _pieces(
-            {"x": x} | {role: _vector(value, TITLES[role]) for role, value in others.items()}, given
+        vectors = {role: _vector(value, TITLES[role]) for role, value in others.items()}
+        (sources, pieces), targets = _pieces({"x": x} | vectors, given), _targets(vectors["y"])
+    return Table(schema, pieces, sources, Reader(schema, nan_policy), targets=targets)
+
+
+def _targets(y: Any) -> Targets:
+    if hasattr(y, "data_vars"):
+        return Targets(
+            tuple(map(str, y.data_vars)), tuple(_attributes(y[name]) for name in y.data_vars), True
         )
-    return Table(schema, pieces, sources, Reader(column_titles(schema.names), nan_policy))
+    if is_xarray(y):
+        return Targets(("" if y.name is None else str(y.name),), (_attributes(y),))
+    width = len(y.columns) if is_pandas_like(y) and y.ndim == 2 else y.shape[1] if y.ndim == 2 else 1
+    names = tuple(map(str, y.columns)) if width > 1 and is_pandas_like(y) else ("",) * width
+    if width == 0 or (any(names) and len(set(names)) < width):
+        raise ValueError("y must have at least one column, and no two of one name.")
+    return Targets(names, ({},) * width, width > 1)
+
+
+def _attributes(variable: Any) -> dict[str, Any]:
+    """As plain data, which can be saved."""
+    plain = {str(name): np.asarray(value) for name, value in variable.attrs.items()}
+    return {
+        name: value.tolist() if value.dtype.kind in "biufU" else str(value) for name, value in plain.items()
+    }
 
 
 def _inputs(x: Any, y: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
@@ -49,22 +79,23 @@ def _inputs(x: Any, y: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, 
         return as_matrix(x, getattr(y, "shape", None) or np.shape(y), fitted)
     x = normalize(x, "X")
     schema, x = (fitted[0], matched(x, *fitted)) if fitted else (schema_of(x), x)
-    require_numeric(x, "X")
     if not 0 < len(schema.names) <= MAX_COLUMNS:
         raise ValueError(
             f"X has {len(schema.names)} feature(s) (shape=({len(x)}, {len(schema.names)})) while a minimum "
             f"of 1 is required, and the limit is {MAX_COLUMNS:,}."
         )
-    return schema, x
+    return schema if fitted else schema.with_kinds(kinds_of(x)), x
 
 
 def _vector(value: Any, role: str) -> Any:
+    if hasattr(value, "data_vars"):
+        raise TypeError(f"{role} is a Dataset, so X must be xarray data too.")
     value = normalize(value, role)
     if value.ndim == 2:
         width = len(value.columns) if is_pandas_like(value) else value.shape[1]
-        if width != 1:
+        if width != 1 and role != "y":
             raise ValueError(f"{role} must have one value for each row, but it has {width} columns.")
-        if role == "y" and isinstance(value, np.ndarray):
+        if role == "y" and width == 1 and isinstance(value, np.ndarray):
             message = "A column-vector y was passed when a 1d array was expected; it is read as one."
             warnings.warn(message, DataConversionWarning, stacklevel=5)
     if role != "groups":

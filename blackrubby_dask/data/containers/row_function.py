@@ -9,30 +9,33 @@ import numpy as np
 
 from ...execution import guarded, run_each
 from ...native import Array
-from ..reader import column_titles, finite_rows, to_floats
+from ..kinds import to_codes
+from ..reader import column_titles, finite_rows
+from ..schema import Schema
 
 _TASK_ROWS = 25_000
 
 
 @dataclass(frozen=True)
 class RowFunction:
-    """`function` maps finite rows to `outputs` columns."""
+    """`function` maps codes to `outputs` columns. They have gaps only if the policy is to learn those."""
 
     function: Callable[[Array], Array]
     outputs: int
-    names: tuple[str, ...]
+    schema: Schema
     nan_policy: str
 
     def __call__(self, piece: Any) -> Array:
-        x = to_floats(piece).reshape(len(piece), len(self.names))
+        x = to_codes(piece, self.schema.names, self.schema.kinds)
         out = np.empty((len(x), self.outputs))
         # Slices keep a function's temporary arrays in the cache, however large the piece.
-        step = max(256, 2**17 // len(self.names))
+        step = max(256, 2**17 // x.shape[1])
         for start in range(0, len(x), step):
             part, target = x[start : start + step], out[start : start + step]
             finite = None
             if not np.isfinite(part).all():
-                finite = finite_rows(part, column_titles(self.names), self.nan_policy)
+                finite = finite_rows(part, column_titles(self.schema.names), self.nan_policy)
+                finite = None if self.nan_policy == "learn" else finite
                 target[:] = np.nan
             rows: Any = slice(None) if finite is None else finite
             if finite is None or finite.any():

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse
+from pandas.api.types import infer_dtype
 
 from ...native import Array
+from ..kinds import NUMBER, kind_of
 from ..schema import Schema, require_numbers
 
 MAX_COLUMNS = 20_000
@@ -49,7 +51,7 @@ def _in_memory(value: Any, role: str) -> Any:
     value = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     if value.dtype.names:
         return pd.DataFrame(value)
-    return _objects_to_floats(value, role) if value.dtype == object and role != "groups" else value
+    return _from_objects(value, role) if value.dtype == object and role != "groups" else value
 
 
 def _from_arrow(value: Any) -> pd.DataFrame | pd.Series:
@@ -75,11 +77,32 @@ def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
-def _objects_to_floats(value: Array, role: str) -> Array:
+def _from_objects(value: Array, role: str) -> Array:
+    """Numbers if all are; else X keeps its objects, and each column tells what it holds."""
+    if role == "X" and infer_dtype(value.ravel()) == "string":
+        return value
     try:
         return value.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(f"{role} has values that are not numeric: {error}.") from None
+    except (ValueError, TypeError) as error:
+        if role == "X" and (isinstance(error, ValueError) or _holds_scalars(value)):
+            return value
+        raise type(error)(f"{role} has values that are not numeric: {error}.") from None
+
+
+def _holds_scalars(value: Array) -> bool:
+    return all(map(pd.api.types.is_scalar, value.ravel()))
+
+
+def kinds_of(x: Any) -> list[str]:
+    if x.ndim == 2 and is_pandas_like(x):
+        return [NUMBER if _is_real(dtype) else kind_of(x[label]) for label, dtype in x.dtypes.items()]
+    if isinstance(x, np.ndarray) and x.dtype == object:
+        return kinds_of(pd.DataFrame(x))
+    return [kind_of(x)] * (x.shape[1] if x.ndim == 2 else 1)
+
+
+def _is_real(dtype: Any) -> bool:
+    return dtype.kind in "fiu"
 
 
 def schema_of(x: Any) -> Schema:
@@ -97,7 +120,10 @@ def schema_of(x: Any) -> Schema:
 def matched(x: Any, schema: Schema, model: str) -> Any:
     """The columns of `x` that a model was fitted on, in their order."""
     positions = schema.positions_in(schema_of(x), model)
-    return x if positions is None or x.ndim == 1 else x[list(x.columns[positions])]
+    x = x if positions is None or x.ndim == 1 else x[list(x.columns[positions])]
+    if not schema.kinds and set(kinds_of(x)) - {NUMBER}:
+        require_numeric(x, f"{model} was fitted on numbers, but X")
+    return x
 
 
 def require_numeric(value: Any, role: str) -> None:

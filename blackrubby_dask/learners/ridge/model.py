@@ -42,13 +42,14 @@ class RidgeModel:
         smooth, symbolic = (float(np.var(part)) for part in self.parts(x))
         return symbolic / (smooth + symbolic) if symbolic else 0.0
 
-    def importances(self, x: Array) -> Array:
-        """The mean squared change in the prediction when a column is shuffled, as shares of the total."""
+    def importances(self, x: Array, owners: Array) -> Array:
+        """The mean squared change in the prediction when one owner's columns are shuffled, as shares."""
         x = np.array(x[: max(_IMPORTANCE_WORK // x.shape[1] ** 2, 64)], order="F")
-        before, changes = sum(self.parts(x)), np.zeros(x.shape[1])
-        for j, column in enumerate(x.T.copy()):
+        before, changes = sum(self.parts(x)), np.zeros(owners.max() + 1)
+        for j in range(len(changes)):
+            columns = x[:, owners == j]
             # The rows are in random order, so a rotation is a shuffle.
-            x[:, j] = np.roll(column, 1)
+            x[:, owners == j] = np.roll(columns, 1, axis=0)
             changes[j] = np.mean((sum(self.parts(x)) - before) ** 2)
-            x[:, j] = column
+            x[:, owners == j] = columns
         return changes / (changes.sum() or 1)

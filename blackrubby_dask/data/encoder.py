@@ -1,0 +1,178 @@
+"""From the codes of a user's columns to the numbers that a model takes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..formula import Formula, Reading, Verbatim
+from ..native import Array
+from .kinds import DURATION, LABEL, NO_LABEL, NUMBER, zone_of
+from .schema import Schema
+
+DAY = 86_400.0
+# A normal variable is within one deviation between the outer two.
+_QUANTILES = (0.16, 0.5, 0.84)
+
+
+class Feature(NamedTuple):
+    column: int
+    kind: str
+    """`value`, `gap`, `is`, `days` or, for the kernel alone, `effect`, `phase`, `cos` or `sin`."""
+    number: float = 0.0
+    """A label's code, the origin of `days` or a period in seconds, or a column of the effects."""
+    text: str | None = None
+    """The label, where formulas may show it."""
+
+
+class Effects(NamedTuple):
+    """Numbers for each label of a column. They are 0 for any other."""
+
+    column: int
+    codes: Array
+    """Sorted."""
+    values: Array
+
+    def places(self, codes: Array) -> Array:
+        """Among `self.codes`, or one past the last."""
+        # A hash table over the rows, then a search in order, touches far less memory than a search for each.
+        rows, distinct = pd.factorize(codes, sort=True)
+        places = self.codes.searchsorted(distinct)
+        is_known = (
+            self.codes[np.minimum(places, len(self.codes) - 1)] == distinct if len(self.codes) else False
+        )
+        return np.where(is_known, places, len(self.codes))[rows]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    schema: Schema
+    features: tuple[Feature, ...]
+    typical: Array | None
+    """Three rows: a low value of each column, the one that fills its gaps, and a high one.
+
+    `None` forbids gaps.
+    """
+    effects: tuple[Effects, ...] = ()
+
+    @classmethod
+    def plain(cls, schema: Schema, x: Array | None = None) -> Self:
+        """Passes numbers on. With a sample `x`, it fills their gaps."""
+        features = tuple(Feature(column, "value") for column in range(len(schema.names)))
+        return cls(schema, features, None if x is None else typical_of(x))
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return self.features == tuple(Feature(k, "value") for k in range(len(self.schema.names)))
+
+    def __call__(self, codes: Array, looked_up: Sequence[Array] | None = None) -> Array:
+        """`looked_up` takes the place of the effects' values, for each row."""
+        gaps = np.isnan(codes)
+        if self.typical is not None and gaps.any():
+            codes = np.where(gaps, self.typical[1], codes)
+        if self._is_plain:
+            return codes
+        if looked_up is None:
+            looked_up = [each.values[each.places(codes[:, each.column])] for each in self.effects]
+        effects = {each.column: values for each, values in zip(self.effects, looked_up, strict=True)}
+        clocks: dict[int, Array] = {}
+        x = np.empty((len(codes), len(self.features)), order="F")
+        for k, (column, kind, number, _) in enumerate(self.features):
+            values = codes[:, column]
+            if kind in ("phase", "cos", "sin"):
+                if column not in clocks:
+                    clocks[column] = wall_clock(values, self.schema.kinds[column])
+                values = clocks[column] % number / number
+            match kind:
+                case "gap":
+                    values = gaps[:, column]
+                case "is":
+                    values = values == number
+                case "days":
+                    values = (values - number) / DAY
+                case "effect":
+                    values = effects[column][:, int(number)]
+                case "cos" | "sin":
+                    values = getattr(np, kind)(2 * np.pi * values)
+            x[:, k] = values
+        return x
+
+    def before(self, function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        """`function`, for codes."""
+        return function if self._is_plain and self.typical is None else partial(_composed, function, self)
+
+    def gap_deviations(self, predict: Callable[[Array], Array], codes: Array) -> Array:
+        """How far the prediction could be moved by missing values of a kind that training never saw."""
+        gaps, squares = np.isnan(codes), np.zeros(len(codes))
+        modelled = {feature.column for feature in self.features if feature.kind == "gap"}
+        for column in sorted(set(np.flatnonzero(gaps.any(axis=0)).tolist()) - modelled):
+            assert self.typical is not None
+            rows, ends = codes[gaps[:, column]], []
+            for value in self.typical[:, column]:
+                rows[:, column] = value
+                ends.append(predict(self(rows)))
+            squares[gaps[:, column]] += ((ends[0] - ends[1]) ** 2 + (ends[2] - ends[1]) ** 2) / 2
+        return np.sqrt(squares)
+
+    @cached_property
+    def readings(self) -> tuple[Reading, ...]:
+        return tuple(map(self._reading, self.features))
+
+    def _reading(self, feature: Feature) -> Reading:
+        column, kind, number, text = feature
+        name, own = self.schema.names[column], self.schema.kinds[column] if self.schema.kinds else NUMBER
+        fill = None if self.typical is None else float(self.typical[1, column])
+        if kind == "value":
+            return Reading(name, "seconds" if own == DURATION else kind, fill=fill)
+        if kind == "days":
+            origin = pd.Timestamp(number, unit="s").strftime("%Y-%m-%d") + " 00:00Z" * bool(zone_of(own))
+            return Reading(name, kind, origin, None if fill is None else (fill - number) / DAY)
+        return (
+            Reading(name, "is", text or "") if kind == "is" and number != NO_LABEL else Reading(name, "gap")
+        )
+
+    @property
+    def encoded_schema(self) -> Schema:
+        """Its kinds mark as labels the features that no formula may use, since no export could show them."""
+        if self._is_plain and not self.schema.kinds:
+            return self.schema
+        is_shown = [f.kind in ("value", "days", "gap") or f.text is not None for f in self.features]
+        names = tuple(
+            reading.name if shown else Verbatim(f"<feature {k}>")
+            for k, (reading, shown) in enumerate(zip(self.readings, is_shown, strict=True))
+        )
+        owners = tuple(feature.column for feature in self.features)
+        return Schema(names, True, owners=owners).with_kinds(NUMBER if shown else LABEL for shown in is_shown)
+
+    def exported(self, formula: Formula) -> Formula:
+        """One of the model's formulas, over the user's columns."""
+        formula = replace(formula, is_positional=not self.schema.labelled)
+        if not self.schema.kinds and self._is_plain:
+            return formula
+        has_gaps = {feature.column for feature in self.features if feature.kind == "gap"}
+        readings = tuple(
+            reading if feature.column in has_gaps else reading._replace(fill=None)
+            for feature, reading in zip(self.features, self.readings, strict=True)
+        )
+        return replace(formula, names=self.encoded_schema.names, readings=readings)
+
+
+def _composed(function: Callable[[Array], Array], encoder: Encoder, codes: Array) -> Array:
+    return function(encoder(codes))
+
+
+def typical_of(x: Array) -> Array:
+    ordered, counts = np.sort(x, axis=0), (~np.isnan(x)).sum(axis=0)
+    places = np.outer(_QUANTILES, counts).astype(np.intp)
+    return np.nan_to_num(np.take_along_axis(ordered, places, axis=0))
+
+
+def wall_clock(seconds: Array, kind: str) -> Array:
+    """As the clocks of the column's zone show them, and from a Monday."""
+    if zone := zone_of(kind):
+        instants = pd.DatetimeIndex(np.floor(seconds).astype(np.int64).view("datetime64[s]"), tz="UTC")
+        seconds = instants.tz_convert(zone).tz_localize(None).to_numpy().view(np.int64) + seconds % 1
+    return seconds + 3 * DAY

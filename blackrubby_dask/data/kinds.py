@@ -1,0 +1,114 @@
+"""What a column holds, and its values as one float64 each: seconds for times, and a hash for a label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype, is_bool_dtype, is_complex_dtype, is_numeric_dtype
+
+from ..formula import label_texts
+from ..native import Array
+
+NUMBER, LABEL, DURATION, DATE = "number", "label", "duration", "date"
+"""The kind of a date with a zone is `DATE`, a space and that zone."""
+NO_LABEL = 0.0
+"""The code of a missing label, which is a label like any other."""
+
+_SECOND = pd.Timedelta(seconds=1)
+_OBJECT_KINDS = {
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), NUMBER),
+    **dict.fromkeys(("date", "datetime", "datetime64"), DATE),
+    **dict.fromkeys(("timedelta", "timedelta64"), DURATION),
+}
+
+
+def is_number(dtype: Any) -> bool:
+    return is_numeric_dtype(dtype) or (is_bool_dtype(dtype) and dtype != "category")
+
+
+def is_date(kind: str) -> bool:
+    return kind.startswith(DATE)
+
+
+def zone_of(kind: str) -> str | None:
+    return kind.partition(" ")[2] or None
+
+
+def kind_of(column: Any) -> str:
+    """Of a pandas, Dask or xarray column. Python objects tell theirs only if they are in memory."""
+    dtype = column.dtype
+    if is_complex_dtype(dtype):
+        raise ValueError("Complex data not supported: X has complex values.")
+    if is_number(dtype):
+        return NUMBER
+    if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype):
+        zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+        return f"{DATE} {pa.timestamp('s', zone).tz}" if zone else DATE
+    if dtype.kind == "m":
+        return DURATION
+    if pd.api.types.is_object_dtype(dtype) and isinstance(column, pd.Series):
+        return _OBJECT_KINDS.get(infer_dtype(column), LABEL)
+    return LABEL
+
+
+def to_floats(piece: Any) -> Array:
+    """A piece's values as float64, with NaN for whatever is missing or masked."""
+    if isinstance(piece, pd.DataFrame | pd.Series):
+        return piece.to_numpy(np.float64, na_value=np.nan)
+    if isinstance(piece, np.ma.MaskedArray):
+        return np.ma.filled(piece.astype(np.float64), np.nan)
+    return np.asarray(piece, np.float64)
+
+
+def to_codes(piece: Any, names: Sequence[str], kinds: Sequence[str]) -> Array:
+    """`kinds` is empty if all are numbers."""
+    if not kinds:
+        return to_floats(piece).reshape(len(piece), len(names))
+    codes = np.empty((len(piece), len(names)), order="F")
+    for k, (_, column) in enumerate(pd.DataFrame(piece).items()):
+        try:
+            codes[:, k] = _codes(column, kinds[k])
+        except (ValueError, TypeError, NotImplementedError) as error:
+            kind, cause = kinds[k].split()[0], str(error).partition("\n")[0]
+            raise ValueError(f"Column {names[k]!r} of X must hold a {kind} in each row: {cause}") from None
+    return codes
+
+
+def labels_in(column: pd.Series) -> tuple[Array, Array, pd.Series]:
+    """Each row's place among the distinct labels, or -1; and their codes and texts."""
+    places, labels = pd.factorize(column)
+    texts = label_texts(labels)
+    hashes = pd.util.hash_array(texts.to_numpy(object), categorize=False)
+    return places, (hashes >> np.uint64(12)).astype(np.float64), texts
+
+
+def _codes(column: pd.Series, kind: str) -> Array:
+    if kind == LABEL:
+        places, codes, _ = labels_in(column)
+        return np.append(codes, NO_LABEL)[places]
+    own = kind_of(column)
+    if own == NUMBER and (kind == NUMBER or column.isna().all()):
+        return to_floats(column)
+    if own != LABEL and own.split()[0] != kind.split()[0]:
+        raise TypeError(f"it holds a {own.split()[0]}.")
+    if kind == NUMBER:
+        return to_floats(column)
+    if kind == DURATION:
+        return to_floats(pd.to_timedelta(column) / _SECOND)
+    return to_floats((_instants(column, zone_of(kind)) - pd.Timestamp(0).as_unit("s")) / _SECOND)
+
+
+def _instants(column: pd.Series, zone: str | None) -> pd.Series:
+    """In UTC, if the model's dates had a zone; else as their clocks show them."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = pa.array(column).to_pandas(date_as_object=False)
+    dates = column if column.dtype.kind == "M" else pd.to_datetime(column, format="ISO8601")
+    if zone is None:
+        return dates.dt.tz_localize(None)
+    if dates.dt.tz is None:
+        dates = dates.dt.tz_localize(zone, ambiguous=np.ones(len(dates), bool), nonexistent="shift_forward")
+    return dates.dt.tz_convert(None)

@@ -1,0 +1,108 @@
+"""The features of each column, from a sample of the codes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from ...data import GapsError, Rows, Survey, Table, survey
+from ...data.encoder import DAY, Encoder, Feature, typical_of, wall_clock
+from ...data.kinds import LABEL, NO_LABEL, NUMBER, is_date
+from ...native import Array
+from .effects import EFFECTS, with_effects
+
+T = TypeVar("T")
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 2**23
+_TYPICAL_ROWS = 2048
+# The kernel gets an indicator for each label of a column that has no more; a formula, for the most telling.
+_MOST_KERNEL_INDICATORS, _MOST_FORMULA_INDICATORS = 12, 32
+# A label or a gap on fewer rows of the sample cannot be told from noise.
+_FEWEST_ROWS = 3
+_WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
+
+
+def with_encoding(table: Table, is_readable: bool, work: Callable[[Table], T]) -> tuple[T, Encoder | None]:
+    """`work` on the table's numbers, and the encoder that made them, if it takes one.
+
+    Only features that a formula can show are readable.
+    """
+    if not table.schema.kinds and not (is_readable and table.reader.nan_policy == "learn"):
+        try:
+            return work(table), None
+        except GapsError:
+            pass
+    size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(table.schema.names), 2048))
+    overview = survey(table, size, 0, allows_gaps=True)
+    rows, kinds = overview.sample.whole(), table.schema.kinds or (NUMBER,) * len(table.schema.names)
+    features = [
+        feature for k, kind in enumerate(kinds) for feature in _features(overview, rows, k, kind, is_readable)
+    ]
+    typical = typical_of(rows.x) if table.reader.nan_policy == "learn" else None
+    encoder = Encoder(table.schema, tuple(_with_texts(table, features) if is_readable else features), typical)
+    encoder, encode = with_effects(table, overview, encoder)
+    return work(table.encoded(encoder.encoded_schema, encode)), encoder
+
+
+def plain_encoder(table: Table, overview: Survey | None) -> Encoder:
+    """For a table that took none. It can still fill the gaps of new rows."""
+    if overview is None or table.reader.nan_policy != "learn":
+        return Encoder.plain(table.schema)
+    return Encoder.plain(table.schema, overview.sample.rows.x[:_TYPICAL_ROWS])
+
+
+def _features(overview: Survey, rows: Rows, column: int, kind: str, is_readable: bool) -> Iterator[Feature]:
+    """At least one."""
+    values = rows.x[:, column]
+    if kind == LABEL:
+        yield from (_indicators if is_readable else _label_features)(rows, column)
+        return
+    known = values[~np.isnan(values)]
+    if not is_date(kind):
+        yield Feature(column, "value")
+    else:
+        yield Feature(column, "days", known.min() // DAY * DAY if len(known) else 0.0)
+        yield from () if is_readable or len(known) == 0 else _cycles(column, wall_clock(known, kind))
+    if len(values) - len(known) >= (1 if overview.is_whole else _FEWEST_ROWS):
+        yield Feature(column, "gap")
+
+
+def _cycles(column: int, clock: Array) -> Iterator[Feature]:
+    """Those that the dates go through more than once, at more than one point."""
+    if np.ptp(clock) > 2 * DAY and np.ptp(clock % DAY) > 0:
+        yield from (Feature(column, kind, DAY) for kind in ("cos", "sin"))
+    if np.ptp(clock) > 2 * _WEEK and np.ptp(clock % _WEEK // DAY) > 0:
+        yield Feature(column, "phase", _WEEK)
+    if np.ptp(clock) > 1.1 * _YEAR and np.ptp(np.cos(2 * np.pi * clock / _YEAR)) > 0.1:
+        yield from (Feature(column, kind, _YEAR) for kind in ("cos", "sin"))
+
+
+def _label_features(rows: Rows, column: int) -> Iterator[Feature]:
+    codes, counts = np.unique(rows.x[:, column], return_counts=True)
+    if len(codes) <= 2 or counts.max() == 1:
+        # For identifiers this is all but constant.
+        yield Feature(column, "is", codes[counts.argmax()] if counts.max() > 1 else -1.0)
+        return
+    yield from (Feature(column, "effect", k) for k in range(EFFECTS))
+    if len(codes) <= _MOST_KERNEL_INDICATORS:
+        yield from (Feature(column, "is", code) for code in codes[counts >= _FEWEST_ROWS].tolist())
+
+
+def _indicators(rows: Rows, column: int) -> Iterator[Feature]:
+    codes, places, counts = np.unique(rows.x[:, column], return_inverse=True, return_counts=True)
+    pulls = np.bincount(places, rows.weights * (rows.y - np.average(rows.y, weights=rows.weights)))
+    gains = np.abs(pulls) / np.sqrt(np.bincount(places, rows.weights))
+    order = np.argsort(-gains, kind="stable")
+    chosen = codes[order[counts[order] >= min(_FEWEST_ROWS, max(counts.max(), 2))][:_MOST_FORMULA_INDICATORS]]
+    yield from (
+        Feature(column, "is", code)
+        for code in chosen[: 1 if len(codes) == 2 else None].tolist() or [NO_LABEL]
+    )
+
+
+def _with_texts(table: Table, features: list[Feature]) -> list[Feature]:
+    columns = {feature.column for feature in features if feature.kind == "is"}
+    wanted = {column: np.array([f.number for f in features if f.column == column]) for column in columns}
+    texts = replace(table, most_tasks=None).texts_of(wanted) if wanted else {}
+    return [f._replace(text=texts.get(f.number, "")) if f.kind == "is" else f for f in features]

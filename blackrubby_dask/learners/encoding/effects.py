@@ -1,0 +1,158 @@
+"""Each label's shrunken effect on the target, from one pass. No row sees an effect that it helped to make."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ... import native
+from ...data import Rows, Survey, Table
+from ...data.encoder import Effects, Encoder
+from ...native import Array
+from .baseline import fit_baseline
+
+EFFECTS = 2
+"""On the target, and on what the other columns leave of it."""
+
+_FOLDS = 5
+# A column keeps the labels of its sample, and at most so many with the lowest codes: 250 MB of sums.
+_MOST_LABELS = 2**21
+# Weights and standardised targets are rounded to whole numbers of these, so that sums are exact in any order.
+_WEIGHT_STEPS, _TARGET_STEPS = 2.0**10, 2.0**10
+# Where one value of y holds a larger share of the rows, equal rows are no copies.
+_COMMON_SHARE = 0.02
+
+
+class _Sums(NamedTuple):
+    codes: Array
+    totals: Array
+    """For each label and fold: the weight, and the weighted sum of each target."""
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """What the pass needs."""
+
+    columns: Sequence[int]
+    frequent: Sequence[Array]
+    baseline: Callable[[Array], Array]
+    centre: float
+    spreads: Array
+    max_weight: float
+    folds_by_content: bool
+
+    def folds(self, block: Rows) -> Array:
+        """A group shares a fold, and so do a row's copies."""
+        keys = block.groups
+        if keys is None:
+            keys = (block.y + 0.0).view(np.uint64) if self.folds_by_content else block.positions
+        return (native.hashes(keys, 1) % np.uint64(_FOLDS)).astype(np.intp)
+
+    def targets(self, rows: Rows) -> Array:
+        return np.array([rows.y - self.centre, rows.y - self.baseline(rows.x)]) / self.spreads[:, None]
+
+
+@dataclass(frozen=True)
+class _Training:
+    """Encodes a training row with the effects of the other folds."""
+
+    encoder: Encoder
+    tally: _Tally
+    held_out: Sequence[Array]
+
+    def __call__(self, block: Rows) -> Array:
+        folds = self.tally.folds(block)
+        pairs = zip(self.encoder.effects, self.held_out, strict=True)
+        return self.encoder(
+            block.x, [values[each.places(block.x[:, each.column]), folds] for each, values in pairs]
+        )
+
+
+@dataclass(frozen=True)
+class _Direct:
+    encoder: Encoder
+
+    def __call__(self, block: Rows) -> Array:
+        return self.encoder(block.x)
+
+
+def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Encoder, Callable[[Rows], Array]]:
+    """The finished encoder, and the one for the training rows."""
+    columns = sorted({feature.column for feature in encoder.features if feature.kind == "effect"})
+    if not columns:
+        return encoder, _Direct(encoder)
+    rows = overview.sample.whole()
+    baseline = fit_baseline(
+        replace(encoder, features=tuple(f for f in encoder.features if f.kind != "effect")), rows
+    )
+    centre, is_spread = (
+        np.average(rows.y, weights=rows.weights),
+        np.unique(rows.y, return_counts=True)[1].max() <= max(_COMMON_SHARE * len(rows), 2),
+    )
+    frequent = [np.unique(rows.x[:, column]) for column in columns]
+    tally = _Tally(
+        columns, frequent, baseline, centre, np.ones(EFFECTS), overview.max_weight, bool(is_spread)
+    )
+    tally = replace(tally, spreads=np.maximum(tally.targets(rows).std(axis=1), 1e-300))
+    sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
+    unit = _WEIGHT_STEPS * overview.mean_weight
+    tables = [_shrunken(each.totals, unit) for each in sums]
+    effects = tuple(
+        Effects(column, each.codes, whole)
+        for column, each, (whole, _) in zip(columns, sums, tables, strict=True)
+    )
+    encoder = replace(encoder, effects=effects)
+    return encoder, _Training(encoder, tally, [held_out for _, held_out in tables])
+
+
+def _add_up(blocks: Iterable[Rows], tally: _Tally) -> list[_Sums]:
+    codes, folds, parts = [], [], []
+    for block in blocks:
+        weights = np.ceil(block.weights / tally.max_weight * _WEIGHT_STEPS)
+        parts.append(np.vstack([weights, weights * np.round(tally.targets(block) * _TARGET_STEPS)]))
+        codes.append(block.x[:, tally.columns])
+        folds.append(tally.folds(block))
+    values, fold, sums = np.hstack(parts), np.concatenate(folds), []
+    for column in np.vstack(codes).T:
+        places, labels = pd.factorize(column, sort=True)
+        totals = [np.bincount(places * _FOLDS + fold, each, len(labels) * _FOLDS) for each in values]
+        sums.append(_Sums(labels, np.column_stack(totals).reshape(len(labels), _FOLDS, len(values))))
+    return sums
+
+
+def _merge_each(tally: _Tally, first: list[_Sums], second: list[_Sums]) -> list[_Sums]:
+    return list(map(_merge, first, second, tally.frequent))
+
+
+def _merge(a: _Sums, b: _Sums, frequent: Array) -> _Sums:
+    codes = np.union1d(a.codes, b.codes)
+    totals = np.zeros((len(codes), *a.totals.shape[1:]))
+    totals[codes.searchsorted(a.codes)] = a.totals
+    totals[codes.searchsorted(b.codes)] += b.totals
+    if len(codes) <= _MOST_LABELS:
+        return _Sums(codes, totals)
+    kept = (np.arange(len(codes)) < _MOST_LABELS) | np.isin(codes, frequent)
+    return _Sums(codes[kept], totals[kept])
+
+
+def _shrunken(totals: Array, unit: float) -> tuple[Array, Array]:
+    """The effects from all the folds, and without each. A last row of zeros serves unknown labels."""
+    whole = totals.sum(axis=1)
+    counts, sums = whole[:, :1] / unit, whole[:, 1:] / (unit * _TARGET_STEPS)
+    means, rows = sums.sum(axis=0) / counts.sum(), counts.sum()
+    # One-way analysis of variance, for targets of variance 1.
+    between = ((sums - counts * means) ** 2 / counts).sum(axis=0)
+    within = np.clip((rows - between) / max(rows - len(counts), 1), 0.01, 1)
+    variances = (between - (len(counts) - 1) * within) / max(rows - (counts**2).sum() / rows, 1)
+    priors = within / np.maximum(variances, 1e-4)
+
+    def effects(part: Array) -> Array:
+        weights = part[:, :1] / unit
+        sums = part[:, 1:] / (unit * _TARGET_STEPS)
+        values = (sums - weights * sums.sum(axis=0) / max(weights.sum(), 1e-9)) / (weights + priors)
+        return np.vstack([values, np.zeros(EFFECTS)]).astype(np.float32)
+
+    return effects(whole), np.stack([effects(whole - totals[:, k]) for k in range(_FOLDS)], axis=1)
