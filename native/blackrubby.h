@@ -74,6 +74,14 @@ br_status br_accumulate(
 /* A sum of cosines. Each row of waves is an amplitude and a phase in turns. */
 br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_matrix *out);
 
+/* Two Matern-3/2 kernels, added. A row of metric is one kernel's inverse squared length scales, then its variance.
+ * points and centres are floats. out has a row for each centre and a column for each point. */
+br_status br_matern(br_matrix *metric, br_matrix *points, br_matrix *centres, br_matrix *out);
+
+/* For each point, the weighted sum of those kernels over the centres of its leaf. The weights are the last column
+ * of centres. patches/matern.zig describes the tree. */
+br_status br_patch_sums(br_matrix *metric, br_matrix *tree, br_matrix *points, br_matrix *centres, br_matrix *out);
+
 /* Adds the Gram matrix of [programs | y] times the upper triangle whitener to the lower triangle of
  * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is
  * raised to each column's largest weighted magnitude. A value that is not finite, or beyond 1e140, counts

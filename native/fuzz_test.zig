@@ -117,6 +117,19 @@ const Fuzzer = struct {
                 f.matrix(f64, width, width),
             ),
             root.br_predict(frequencies, f.matrix(f64, count, 2), data.x, f.matrix(f64, rows, 1)),
+            root.br_matern(
+                f.matrix(f64, 2, columns + 1),
+                f.matrix(f32, rows, columns),
+                f.matrix(f32, count, columns),
+                f.matrix(f64, count, rows),
+            ),
+            root.br_patch_sums(
+                f.matrix(f64, 2, columns + 1),
+                f.matrix(f64, count, 4),
+                f.matrix(f32, rows, columns),
+                f.matrix(f32, count, columns + 1),
+                f.matrix(f64, rows, 1),
+            ),
             root.br_library_grams(
                 list,
                 &data,

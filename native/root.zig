@@ -10,6 +10,7 @@ const program_grams = @import("gram/program_grams.zig");
 const handles = @import("search/handle.zig");
 const formulas = @import("search/tuning/formulas.zig");
 const sparse = @import("sparse/select.zig");
+const matern = @import("patches/matern.zig");
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
 const Doubles = Matrix(f64);
@@ -250,6 +251,55 @@ pub export fn br_library_grams(
     peaks: ?*const Doubles,
 ) Status {
     return run(libraryGrams, .{ programs, table, buckets, whitener, grams, peaks });
+}
+
+const Singles = Matrix(f32);
+
+fn covariance(
+    arena: Allocator,
+    metric: ?*const Doubles,
+    points: ?*const Singles,
+    centres: ?*const Singles,
+    out: ?*const Doubles,
+) !void {
+    const rows, const others = .{ try Singles.checked(points), try Singles.checked(centres) };
+    if (others.columns != rows.columns) return error.InvalidArgument;
+    const scales: Doubles = try .shaped(metric, matern.kernels, rows.columns + 1);
+    try matern.covariance(arena, scales, rows, others, try .shaped(out, others.rows, rows.rows));
+}
+
+pub export fn br_matern(
+    metric: ?*const Doubles,
+    points: ?*const Singles,
+    centres: ?*const Singles,
+    out: ?*const Doubles,
+) Status {
+    return run(covariance, .{ metric, points, centres, out });
+}
+
+fn patchSums(
+    arena: Allocator,
+    metric: ?*const Doubles,
+    tree: ?*const Doubles,
+    points: ?*const Singles,
+    centres: ?*const Singles,
+    out: ?*const Doubles,
+) !void {
+    const rows, const others = .{ try Singles.checked(points), try Singles.checked(centres) };
+    const nodes = try Doubles.checked(tree);
+    if (others.columns != rows.columns + 1 or nodes.columns != 4) return error.InvalidArgument;
+    const scales: Doubles = try .shaped(metric, matern.kernels, others.columns);
+    try matern.sums(arena, scales, nodes, rows, others, try .shaped(out, rows.rows, 1));
+}
+
+pub export fn br_patch_sums(
+    metric: ?*const Doubles,
+    tree: ?*const Doubles,
+    points: ?*const Singles,
+    centres: ?*const Singles,
+    out: ?*const Doubles,
+) Status {
+    return run(patchSums, .{ metric, tree, points, centres, out });
 }
 
 fn select(

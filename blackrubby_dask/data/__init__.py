@@ -8,7 +8,7 @@ from .schema import Schema, Targets
 from .survey import GapsError, NoRowsError, Sample, Survey, subsample, survey, varies
 from .table import Table
 from .targets import for_each_target
-from .units import Folds, count_of, merged, units_of
+from .units import Folds, count_of, keys_of, merged, units_of
 
 __all__ = [
     "Buckets",
@@ -25,6 +25,7 @@ __all__ = [
     "as_results",
     "count_of",
     "for_each_target",
+    "keys_of",
     "map_rows",
     "merged",
     "open_table",

@@ -14,6 +14,8 @@ from .kinds import DURATION, LABEL, NO_LABEL, NUMBER, zone_of
 from .schema import Schema
 
 DAY = 86_400.0
+IDENTITY = "identity"
+"""The kind of a feature that is a label's code, and so only tells labels apart."""
 # A normal variable is within one deviation between the outer two.
 _QUANTILES = (0.16, 0.5, 0.84)
 
@@ -21,7 +23,7 @@ _QUANTILES = (0.16, 0.5, 0.84)
 class Feature(NamedTuple):
     column: int
     kind: str
-    """`value`, `gap`, `is`, `days` or, for the kernel alone, `effect`, `phase`, `cos` or `sin`."""
+    """`value`, `gap`, `is` or `days`; hidden from formulas: `effect`, `identity`, `phase`, `cos`, `sin`."""
     number: float = 0.0
     """A label's code, the origin of `days` or a period in seconds, or a column of the effects."""
     text: str | None = None
@@ -145,7 +147,9 @@ class Encoder:
             for k, (reading, shown) in enumerate(zip(self.readings, is_shown, strict=True))
         )
         owners = tuple(feature.column for feature in self.features)
-        return Schema(names, True, owners=owners).with_kinds(NUMBER if shown else LABEL for shown in is_shown)
+        hidden = (IDENTITY if feature.kind == IDENTITY else LABEL for feature in self.features)
+        kinds = (NUMBER if shown else kind for shown, kind in zip(is_shown, hidden, strict=True))
+        return Schema(names, True, owners=owners).with_kinds(kinds)
 
     def exported(self, formula: Formula) -> Formula:
         """One of the model's formulas, over the user's columns."""

@@ -34,6 +34,9 @@ class Schema:
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
         return cls(names, True, dimension)
 
+    def columns_of(self, kind: str) -> list[int]:
+        return [column for column, own in enumerate(self.kinds) if own == kind]
+
     def with_kinds(self, kinds: Iterable[str]) -> Self:
         kinds = tuple(kinds)
         return replace(self, kinds=kinds if set(kinds) - {NUMBER} else ())

@@ -21,7 +21,7 @@ def _input_keys(x: Array) -> Array:
     return ((bits ^ (bits >> np.uint64(32))) * factors).sum(axis=1, dtype=np.uint64)
 
 
-def _keys(rows: Rows) -> Array:
+def keys_of(rows: Rows) -> Array:
     return _input_keys(rows.x) if rows.groups is None else rows.groups
 
 
@@ -29,7 +29,7 @@ def units_of(rows: Rows) -> Array | None:
     """Each row's unit, numbered in order of appearance. `None` if the rows are independent."""
     if rows.groups is None and np.diff(np.sort(rows.x[:, 0])).all():
         return None
-    _, first, units = np.unique(_keys(rows), return_index=True, return_inverse=True)
+    _, first, units = np.unique(keys_of(rows), return_index=True, return_inverse=True)
     fewest = 2
     if rows.groups is None:
         fewest = _FEWEST_COPIED if (rows.y == rows.y[first][units]).all() else _FEWEST_INPUTS
@@ -55,10 +55,10 @@ class Folds:
 
     @classmethod
     def of(cls, sample: Rows) -> Self:
-        return cls(np.unique(_keys(sample)))
+        return cls(np.unique(keys_of(sample)))
 
     def __len__(self) -> int:
         return min(FOLDS, len(self.keys))
 
     def __call__(self, rows: Rows) -> Array:
-        return self.keys.searchsorted(_keys(rows)) % len(self)
+        return self.keys.searchsorted(keys_of(rows)) % len(self)

@@ -53,6 +53,8 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
     nan_policy : {"learn", "raise", "omit"}, default="learn"
         "learn" models missing inputs, leaves out rows without a target, and refuses an infinity. "omit"
         leaves out rows with non-finite values, and predicts NaN for them.
+    patch_megabytes : float, default=100.0
+        Bounds the saved size of the patches, and so of the model. 0 fits none.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
         max_frequency: float = 54.598,
         sym_turns: int = 26,
         nan_policy: str = "learn",
+        patch_megabytes: float = 100.0,
     ) -> None:
         self.expansion_dim = expansion_dim
         self.alpha = alpha
@@ -92,6 +95,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
         self.max_frequency = max_frequency
         self.sym_turns = sym_turns
         self.nan_policy = nan_policy
+        self.patch_megabytes = patch_megabytes
 
     def _learner(self) -> FusionLearner:
         ridge_settings = RidgeSettings(
@@ -118,6 +122,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             parameters.whole("sym_rows", self.sym_rows, 1, search.MAX_ROWS),
             parameters.real("sym_time_limit", self.sym_time_limit),
             parameters.whole("solve_rows", self.solve_rows, AUTOMATIC_ROWS),
+            1e6 * parameters.real("patch_megabytes", self.patch_megabytes),
         )
 
     @property
@@ -186,6 +191,9 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             + ", ".join(f"{name} {share:.0%}" for share, name in ranked[:_COLUMNS_SHOWN])
             + ", ..." * (len(ranked) > _COLUMNS_SHOWN),
         ]
+        if patches := fit.model.patches:
+            centres = sum(layer.centres.shape[1] for layer in patches.layers)
+            lines.append(f"  patches: {centres:,} centres in {len(patches.layers)} layers")
         if self.champion_ is not None:
             lines.append(f"  champion (only a part of the model): {self.champion_.to_text(digits=5)}")
         return "\n".join(lines)

@@ -8,16 +8,19 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ..data import Rows, Survey, Table, subsample, survey
-from ..data.kinds import LABEL
+from ..data.encoder import IDENTITY
+from ..data.kinds import NUMBER
 from ..formula import Formula, terms_of
 from ..native import Array, Program
 from ..statistics import scores
 from ..statistics.calibration import calibrate
 from ..statistics.draws import Draws
+from ..statistics.importances import importances
 from ..statistics.limits import NO_LIMITS
 from ..statistics.noise import Noise
 from . import ridge, search
 from .learner import Learned, Learner, Reweightings
+from .patches import Patched, Patches, patch
 from .ridge import influence
 from .ridge.features import FormulaBlock
 
@@ -51,10 +54,34 @@ class FusedModel:
     symbolic_share: float
     importances: Array
     limits: tuple[float, float]
+    patches: Patches | None
 
     def predict(self, x: Array) -> Array:
-        prediction = self.ridge.predict(x)
+        prediction = _patched(self.ridge, self.patches, x)
         return prediction if self.limits == NO_LIMITS else np.clip(prediction, *self.limits)
+
+
+def _patched(model: ridge.RidgeModel, patches: Patches | None, x: Array) -> Array:
+    prediction = model.predict(x)
+    return prediction if patches is None else prediction + patches.predict(x, prediction)
+
+
+@dataclass(frozen=True)
+class PatchedEnsemble:
+    """Every member has the patches of the whole fit, and an offset of the size of their error."""
+
+    members: influence.RidgeEnsemble
+    model: ridge.RidgeModel
+    patches: Patches
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def predict(self, x: Array) -> Array:
+        return (
+            self.members.predict(x) + self.patches.predict(x, self.model.predict(x))[:, None] + self.offsets
+        )
 
 
 class _Found(NamedTuple):
@@ -71,6 +98,7 @@ class _Stages(NamedTuple):
     found: _Found
     bandwidth: float
     solution: ridge.Solution
+    patched: Patched | None
 
 
 @dataclass(frozen=True)
@@ -80,18 +108,21 @@ class FusionLearner(Learner[FusedModel]):
     search_rows: int
     search_seconds: float
     solve_rows: int
+    patch_bytes: float
     is_readable: ClassVar[bool] = False
 
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
-        _, overview, found, bandwidth, solution = self._run_stages(table)
+        _, overview, found, bandwidth, solution, patched = self._run_stages(table)
         model, x = solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
-        scored = overview.sample.rows.take(solution.places)
-        residuals = scored.y - solution.left_out
+        scored, left_out, patches = overview.sample.rows.take(solution.places), solution.left_out, None
+        if patched is not None:
+            scored, left_out, patches = scored.take(patched.held), patched.left_out, patched.patches
+        residuals = scored.y - left_out
         # A left-out prediction leans away from its own row, so its small differences would
         # betray the residual.
         blur = 2 * float(np.quantile(np.abs(residuals), 0.25))
-        calibration = calibrate(overview, scored, solution.left_out, residuals, blur)
+        calibration = calibrate(overview, scored, left_out, residuals, blur)
         drift = float(model.parts(x)[0].std() * model.design.target.spreads[0])
         fused = FusedModel(
             model,
@@ -100,8 +131,11 @@ class FusionLearner(Learner[FusedModel]):
             found.champion,
             found.seconds,
             model.symbolic_share(x),
-            model.importances(x, np.array(table.schema.owners or range(x.shape[1]))),
+            importances(
+                partial(_patched, model, patches), x, np.array(table.schema.owners or range(x.shape[1]))
+            ),
             NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits,
+            patches,
         )
         return Learned(
             fused, replace(calibration, drift=drift), replace(overview, omitted=overview.omitted + omitted)
@@ -112,12 +146,15 @@ class FusionLearner(Learner[FusedModel]):
         pairs = self.ridge_settings.pairs
         if rows > _SHARED_FROM_ROWS and not self.ridge_settings.bandwidth:
             pairs = max(round(pairs / targets**0.5), min(pairs, _REHEARSAL_PAIRS))
-        return replace(self, ridge_settings=replace(self.ridge_settings, pairs=pairs))
+        settings = replace(self.ridge_settings, pairs=pairs)
+        return replace(self, ridge_settings=settings, patch_bytes=self.patch_bytes / targets)
 
     def rehearsal(self) -> "FusionLearner":
         narrower = replace(self.ridge_settings, pairs=min(self.ridge_settings.pairs, _REHEARSAL_PAIRS))
         shorter = self.search_settings and self.search_settings.shortened(_REHEARSAL_GENERATIONS)
-        return replace(self, ridge_settings=narrower, search_settings=shorter, search_seconds=0.0)
+        return replace(
+            self, ridge_settings=narrower, search_settings=shorter, search_seconds=0.0, patch_bytes=0.0
+        )
 
     def resample(self, table: Table, draws: Draws) -> Reweightings:
         """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
@@ -130,7 +167,13 @@ class FusionLearner(Learner[FusedModel]):
         slopes = dict(zip(table.schema.names, ensemble.slopes(rows), strict=True)) if is_determined else {}
         for column in _hidden(table):
             slopes.pop(table.schema.names[column], None)
-        return Reweightings(ensemble, slopes, units, stages.survey)
+        if stages.patched is None:
+            return Reweightings(ensemble, slopes, units, stages.survey)
+        offsets = stages.patched.doubt * np.random.default_rng([draws.seed, 0, 1]).standard_normal(
+            draws.count
+        )
+        members = PatchedEnsemble(ensemble, stages.solution.model, stages.patched.patches, offsets)
+        return Reweightings(members, slopes, units, stages.survey)
 
     def _capped(self, table: Table) -> tuple[Table, int]:
         """The rows to fit, and how many were omitted in choosing them."""
@@ -159,10 +202,15 @@ class FusionLearner(Learner[FusedModel]):
             y = search.tamed_targets(rows, found.champion.evaluate(rows.x), found.noise)
             table = Table.of_rows(table.schema, replace(rows, y=y))
             tamed = survey(table, overview.count, settings.seed)
-        problem = ridge.pose(tamed, found.offer, settings)
+        problem = ridge.pose(tamed, found.offer, settings, table.schema.columns_of(IDENTITY))
         with ridge.memory_bounded(settings.pairs, len(table.schema.names)):
             choice, bandwidth = ridge.choose_kernel(problem)
-            return _Stages(table, overview, found, bandwidth, ridge.solve(problem, table, choice))
+            solution = ridge.solve(problem, table, choice)
+        patched = None
+        if self.patch_bytes and not (settings.bandwidth or problem.is_explained):
+            judged = tamed.sample.rows.take(solution.places), solution.left_out
+            patched = patch(table, tamed, solution.model.predict, *judged, self.patch_bytes, settings.seed)
+        return _Stages(table, overview, found, bandwidth, solution, patched)
 
     def _find_formulas(self, table: Table, overview: Survey) -> tuple[Survey, _Found]:
         """Rare rows that a formula explains join the sample."""
@@ -191,7 +239,7 @@ class FusionLearner(Learner[FusedModel]):
 
 def _hidden(table: Table) -> list[int]:
     """The columns that mean nothing to a user."""
-    return [column for column, kind in enumerate(table.schema.kinds) if kind == LABEL]
+    return [column for column, kind in enumerate(table.schema.kinds) if kind != NUMBER]
 
 
 def _offer(

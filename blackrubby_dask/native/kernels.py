@@ -50,3 +50,16 @@ def predict_waves(frequencies: Array, waves: Array, x: Array) -> Array:
     out = np.empty(len(x))
     call(lib.br_predict, readable(frequencies), readable(waves), readable(x), out)
     return out
+
+
+def matern(metric: Array, points: Array, centres: Array) -> Array:
+    """Shape (points, centres)."""
+    out = np.empty((len(points), len(centres)))
+    call(lib.br_matern, readable(metric), readable(points, np.float32), readable(centres, np.float32), out.T)
+    return out
+
+
+def patch_sums(metric: Array, tree: Array, points: Array, centres: Array) -> Array:
+    out, singles = np.empty(len(points)), (readable(each, np.float32) for each in (points, centres))
+    call(lib.br_patch_sums, readable(metric), readable(tree), *singles, out)
+    return out

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 from ..data import Schema, Targets
 from ..data.encoder import Effects, Encoder, Feature
 from ..formula import Formula
-from ..learners.fusion import FusedModel
+from ..learners.fusion import FusedModel, PatchedEnsemble
 from ..learners.learner import Fit, Fits
+from ..learners.patches.model import Layer, Patches
+from ..learners.patches.space import Space
 from ..learners.ridge import RidgeModel
 from ..learners.ridge.features import Design, FormulaBlock, FourierBlock, LinearBlock, Scaler
 from ..learners.ridge.influence import RidgeEnsemble
@@ -93,6 +95,9 @@ DESIGN = record(
     trends=optional(REALS),
 )
 RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
+SPACE = record("space", Space, numbers=INTEGERS, knots=REALS, levels=REALS, labels=INTEGERS)
+LAYER = record("layer", Layer, tree=REALS, centres=SINGLES)
+PATCHES = record("patches", Patches, space=SPACE, metric=REALS, layers=each(LAYER), unit=REAL)
 FUSED = record(
     "fused",
     FusedModel,
@@ -103,6 +108,7 @@ FUSED = record(
     symbolic_seconds=REAL,
     symbolic_share=REAL,
     importances=REALS,
+    patches=optional(PATCHES),
     limits=each(REAL),
 )
 
@@ -153,12 +159,15 @@ FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FOR
 RIDGE_ENSEMBLE = record(
     "ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS, mixtures=optional(SMALL_INTEGERS)
 )
+PATCHED_ENSEMBLE = record(
+    "patched_ensemble", PatchedEnsemble, members=RIDGE_ENSEMBLE, model=RIDGE, patches=PATCHES, offsets=REALS
+)
 BOOTSTRAP = record(
     "bootstrap",
     Spread,
     encoder=ENCODER,
     nan_policy=TEXT,
-    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE),
+    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE, PATCHED_ENSEMBLE),
     inclusion_probabilities=by_name(REAL),
     column_inclusion_probabilities=by_name(REAL),
     coefficients=by_name(REALS),

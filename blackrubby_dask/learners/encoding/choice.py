@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...data import GapsError, Rows, Survey, Table, survey
-from ...data.encoder import DAY, Encoder, Feature, typical_of, wall_clock
+from ...data.encoder import DAY, IDENTITY, Encoder, Feature, typical_of, wall_clock
 from ...data.kinds import LABEL, NO_LABEL, NUMBER, is_date
 from ...native import Array
 from .effects import EFFECTS, with_effects
@@ -87,6 +87,8 @@ def _label_features(rows: Rows, column: int) -> Iterator[Feature]:
     yield from (Feature(column, "effect", k) for k in range(EFFECTS))
     if len(codes) <= _MOST_KERNEL_INDICATORS:
         yield from (Feature(column, "is", code) for code in codes[counts >= _FEWEST_ROWS].tolist())
+    else:
+        yield Feature(column, IDENTITY)
 
 
 def _indicators(rows: Rows, column: int) -> Iterator[Feature]:

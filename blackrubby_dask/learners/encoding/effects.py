@@ -1,4 +1,4 @@
-"""Each label's shrunken effect on the target, from one pass. No row sees an effect that it helped to make."""
+"""Each label's shrunken effect on the target, from one pass. A row does not see its own target in it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ... import native
 from ...data import Rows, Survey, Table
-from ...data.encoder import Effects, Encoder
+from ...data.encoder import IDENTITY, Effects, Encoder
 from ...native import Array
 from .baseline import fit_baseline
 
@@ -18,6 +18,8 @@ EFFECTS = 2
 """On the target, and on what the other columns leave of it."""
 
 _FOLDS = 5
+# One row hardly moves the effect of a label with so many, and folds would only blur it. A group may, though.
+_AMPLE_ROWS = 100
 # A column keeps the labels of its sample, and at most so many with the lowest codes: 250 MB of sums.
 _MOST_LABELS = 2**21
 # Weights and standardised targets are rounded to whole numbers of these, so that sums are exact in any order.
@@ -86,7 +88,8 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
         return encoder, _Direct(encoder)
     rows = overview.sample.whole()
     baseline = fit_baseline(
-        replace(encoder, features=tuple(f for f in encoder.features if f.kind != "effect")), rows
+        replace(encoder, features=tuple(f for f in encoder.features if f.kind not in ("effect", IDENTITY))),
+        rows,
     )
     centre, is_spread = (
         np.average(rows.y, weights=rows.weights),
@@ -99,7 +102,9 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
     tally = replace(tally, spreads=np.maximum(tally.targets(rows).std(axis=1), 1e-300))
     sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
     unit = _WEIGHT_STEPS * overview.mean_weight
-    tables = [_shrunken(each.totals, unit) for each in sums]
+    tables = [
+        _shrunken(each.totals, unit, np.inf if rows.groups is not None else _AMPLE_ROWS) for each in sums
+    ]
     effects = tuple(
         Effects(column, each.codes, whole)
         for column, each, (whole, _) in zip(columns, sums, tables, strict=True)
@@ -138,7 +143,7 @@ def _merge(a: _Sums, b: _Sums, frequent: Array) -> _Sums:
     return _Sums(codes[kept], totals[kept])
 
 
-def _shrunken(totals: Array, unit: float) -> tuple[Array, Array]:
+def _shrunken(totals: Array, unit: float, ample_rows: float) -> tuple[Array, Array]:
     """The effects from all the folds, and without each. A last row of zeros serves unknown labels."""
     whole = totals.sum(axis=1)
     counts, sums = whole[:, :1] / unit, whole[:, 1:] / (unit * _TARGET_STEPS)
@@ -155,4 +160,7 @@ def _shrunken(totals: Array, unit: float) -> tuple[Array, Array]:
         values = (sums - weights * sums.sum(axis=0) / max(weights.sum(), 1e-9)) / (weights + priors)
         return np.vstack([values, np.zeros(EFFECTS)]).astype(np.float32)
 
-    return effects(whole), np.stack([effects(whole - totals[:, k]) for k in range(_FOLDS)], axis=1)
+    final, held_out = effects(whole), np.stack([effects(whole - totals[:, k]) for k in range(_FOLDS)], axis=1)
+    is_ample = np.flatnonzero(counts >= ample_rows)
+    held_out[is_ample] = final[is_ample, None]
+    return final, held_out

@@ -11,9 +11,6 @@ from ...native import Array
 from .features import Design
 from .features.block import Inputs
 
-# Importances predict once for each column, each time at a cost for each column; this bounds the product.
-_IMPORTANCE_WORK = 400_000
-
 
 @dataclass(frozen=True)
 class RidgeModel:
@@ -41,15 +38,3 @@ class RidgeModel:
     def symbolic_share(self, x: Array) -> float:
         smooth, symbolic = (float(np.var(part)) for part in self.parts(x))
         return symbolic / (smooth + symbolic) if symbolic else 0.0
-
-    def importances(self, x: Array, owners: Array) -> Array:
-        """The mean squared change in the prediction when one owner's columns are shuffled, as shares."""
-        x = np.array(x[: max(_IMPORTANCE_WORK // x.shape[1] ** 2, 64)], order="F")
-        before, changes = sum(self.parts(x)), np.zeros(owners.max() + 1)
-        for j in range(len(changes)):
-            columns = x[:, owners == j]
-            # The rows are in random order, so a rotation is a shuffle.
-            x[:, owners == j] = np.roll(columns, 1, axis=0)
-            changes[j] = np.mean((sum(self.parts(x)) - before) ** 2)
-            x[:, owners == j] = columns
-        return changes / (changes.sum() or 1)

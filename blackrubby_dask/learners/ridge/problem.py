@@ -1,5 +1,6 @@
 """The first stage: what choosing a kernel and solving both start from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -83,10 +84,11 @@ def sample_rows(columns: int, settings: RidgeSettings) -> int:
     return max(wanted, _FEWEST_SAMPLE_ROWS, settings.select_rows)
 
 
-def pose(survey: Survey, offer: Offer, settings: RidgeSettings) -> Problem:
+def pose(survey: Survey, offer: Offer, settings: RidgeSettings, ignored: Sequence[int] = ()) -> Problem:
     sample = survey.sample.whole()
     x, y, weights = sample.arrays
     inputs = Scaler.fit(x, weights, survey.x_ranges)
+    inputs.spreads[list(ignored)] = np.inf
     design = Design(
         inputs,
         Scaler.fit(y[:, None], weights, survey.y_range),
