@@ -257,3 +257,57 @@ def test_the_command_line_takes_targets_and_groups_and_refuses_unclear_dates(tmp
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "p.csv")[["prediction_a", "prediction_b"]][-1:], [[398, -199]]
     )
+
+
+def three_labels(rng):
+    X = pd.DataFrame({"x": rng.uniform(0, 5, 300), "c": rng.choice(list("abc"), 300)})
+    return X, 2 * X["x"] + 3 * (X["c"] == "b") + 0.1 * rng.standard_normal(300)
+
+
+def test_labels_survive_one_large_group_and_a_constant_target(rng):
+    X, y = three_labels(rng)
+    assert fused().fit(X, y, groups=np.maximum(X.index - 295, 0)).score(X, y) > 0.95
+    np.testing.assert_allclose(fused().fit(X, np.full(300, 0.1)).predict(X), 0.1)
+
+
+@pytest.mark.parametrize("make", [fused, StagewiseSymbolicRegressor])
+def test_an_unseen_label_widens_the_interval(rng, make):
+    X, y = three_labels(rng)
+    lower, upper = make().fit(X, y).predict_interval(pd.DataFrame({"x": 1.0, "c": ["a", "new"]}))
+    assert upper[0] - lower[0] < 0.5 and lower[1] < 2.2 and upper[1] > 4.5
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_text_that_spells_dates_or_measurements_is_read_as_those(rng, is_lazy):
+    x, days = rng.random(300), pd.Series(pd.date_range("2020", periods=300))
+    X = pd.DataFrame({"x": x.astype(str), "day": days.dt.date, "iso": days.astype(str)[::-1].to_numpy()})
+    X = dd.from_pandas(X, npartitions=2) if is_lazy else X
+    assert SymbolicRegressor().fit(X, x + days.index / 100).score(X, x + days.index / 100) > 0.999
+    with pytest.raises(ValueError, match="'x'.*number"):
+        SymbolicRegressor().fit(pd.DataFrame({"x": ["?", *x[1:]]}), x)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda k: pd.cut(np.append(k[:-1], 9), [-1, 0, 1, 2]),
+        lambda k: np.array(["a", "", "c"])[k],
+        lambda k: pd.Categorical(k == 1),
+        lambda k: pd.Categorical(pd.date_range("2024", periods=3)[k]),
+        lambda k: pd.period_range("2024-01", periods=2, freq="M")[1 * (k == 1)],
+        lambda k: pd.date_range("2024", periods=2, freq="h", tz="Asia/Tokyo")[1 * (k == 1)],
+    ],
+)
+def test_odd_columns_mean_the_same_everywhere(rng, spell):
+    k, scope = np.append(rng.integers(3, size=99), 0), {}
+    X, y = pd.DataFrame({"c": spell(k)}), 3.0 * (k == 1)
+    model = SymbolicRegressor().fit(X, y)
+    exec(model.formula_.to_python(), scope)
+    function = sympy.lambdify(sympy.Symbol("c"), model.to_sympy())
+    for values in (
+        model.predict(pa.Table.from_pandas(X)),
+        model.formula_(X),
+        scope["formula"](X["c"]),
+        function(X["c"]),
+    ):
+        np.testing.assert_allclose(values, y, atol=1e-6)

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of a CSV file, . or ,"
         )
+        command.add_argument("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
         command.add_argument("--encoding", default="utf-8-sig", help="of a CSV file; default: UTF-8")
 
     commands.add_parser("show", help="describe a saved model").add_argument("model", metavar="MODEL")

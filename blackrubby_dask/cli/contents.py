@@ -49,7 +49,7 @@ def is_day_first(cells: Sequence[str | None], place: str) -> bool | None:
     if first == second and (first or (parts[1] != ".").any()):
         raise ValueError(
             f"{place} has dates such as {''.join(parts.iloc[0])}, which do not show whether "
-            "the day or the month comes first. Write them as 2024-03-31, or --drop the column."
+            "the day or the month comes first. Give --dates day-first or --dates month-first."
         )
     return bool(first or not second)
 

@@ -60,7 +60,9 @@ def _faults(frame: pd.DataFrame, learned: list[str]) -> pd.DataFrame:
 def run(options: Namespace) -> None:
     estimator = _estimator(options)
     holdout = options.holdout and parameters.fraction("--holdout", options.holdout)
-    source = Source(options.data, [*options.target, *options.columns], options.encoding, options.decimal)
+    source = Source(
+        options.data, [*options.target, *options.columns], options.encoding, options.decimal, options.dates
+    )
     check_output(options.out, source.identities)
     targets, weight = list(map(source.find, options.target)), options.weight and source.find(options.weight)
     group = options.groups and source.find(options.groups)

@@ -45,7 +45,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"--out must end in .csv or .parquet, or in / for a folder, got {options.out}.")
     names = list(model._schema.names)
     kinds = dict(zip(names, model._schema.kinds or [NUMBER] * len(names), strict=True))
-    source = Source(options.data, names, options.encoding, options.decimal)
+    source = Source(options.data, names, options.encoding, options.decimal, options.dates)
     if suffix != "/":
         check_output(options.out, source.identities | {identity(*fsspec.url_to_fs(options.model))})
     kept = source.columns(options.keep)

@@ -27,8 +27,14 @@ _JUDGED_FILES = 16
 
 class Source:
     def __init__(
-        self, patterns: Sequence[str], known: Sequence[str], encoding: str, decimal: str | None
+        self,
+        patterns: Sequence[str],
+        known: Sequence[str],
+        encoding: str,
+        decimal: str | None,
+        dates: str | None = None,
     ) -> None:
+        self._dates = dates
         files = [file for pattern in patterns for file in expand(pattern)]
         self.identities = {identity(file.filesystem, file.archive or file.path) for file in files} | {
             file.archive for file in files
@@ -99,7 +105,7 @@ class Source:
                 cells.append(table.file.partition[own])
             elif isinstance(table, Delimited):
                 cells += table.cells(own)
-        return is_day_first(cells, f"Column {name!r}")
+        return self._dates == "day-first" if self._dates else is_day_first(cells, f"Column {name!r}")
 
 
 def _names(table: Parquet | Delimited) -> list[str]:

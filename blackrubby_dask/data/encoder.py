@@ -1,6 +1,6 @@
 """From the codes of a user's columns to the numbers that a model takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
@@ -11,11 +11,14 @@ import pandas as pd
 from ..formula import Formula, Reading, Verbatim
 from ..native import Array
 from .kinds import DURATION, LABEL, NO_LABEL, NUMBER, zone_of
+from .rows import Rows
 from .schema import Schema
 
 DAY = 86_400.0
 IDENTITY = "identity"
 """The kind of a feature that is a label's code, and so only tells labels apart."""
+# So many known labels show what an unknown one might do.
+_STAND_INS = 12
 # A normal variable is within one deviation between the outer two.
 _QUANTILES = (0.16, 0.5, 0.84)
 
@@ -49,6 +52,11 @@ class Effects(NamedTuple):
         return np.where(is_known, places, len(self.codes))[rows]
 
 
+class Labels(NamedTuple):
+    column: int
+    codes: Array
+
+
 @dataclass(frozen=True)
 class Encoder:
     schema: Schema
@@ -59,6 +67,8 @@ class Encoder:
     `None` forbids gaps.
     """
     effects: tuple[Effects, ...] = ()
+    known_labels: tuple[Labels, ...] = ()
+    """For the columns in which training rows had hardly any label of their own."""
 
     @classmethod
     def plain(cls, schema: Schema, x: Array | None = None) -> Self:
@@ -102,22 +112,37 @@ class Encoder:
             x[:, k] = values
         return x
 
+    def of_rows(self, block: Rows) -> Array:
+        return self(block.x)
+
     def before(self, function: Callable[[Array], Array]) -> Callable[[Array], Array]:
         """`function`, for codes."""
         return function if self._is_plain and self.typical is None else partial(_composed, function, self)
 
-    def gap_deviations(self, predict: Callable[[Array], Array], codes: Array) -> Array:
-        """How far the prediction could be moved by missing values of a kind that training never saw."""
-        gaps, squares = np.isnan(codes), np.zeros(len(codes))
-        modelled = {feature.column for feature in self.features if feature.kind == "gap"}
+    def doubts(self, predict: Callable[[Array], Array], codes: Array) -> Array:
+        """How far each prediction could be moved by gaps and labels of a kind that training never saw."""
+        squares = np.zeros(len(codes))
+        for column, is_new, stand_ins in self._unknowns(codes):
+            rows, moves = codes[is_new], []
+            usual = predict(self(rows))
+            for value in stand_ins:
+                rows[:, column] = value
+                moves.append((predict(self(rows)) - usual) ** 2)
+            squares[is_new] += np.mean(moves, axis=0)
+        return np.sqrt(squares)
+
+    def _unknowns(self, codes: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Columns, the rows that are unknown there, and some values that training saw."""
+        gaps, modelled = (
+            np.isnan(codes),
+            {feature.column for feature in self.features if feature.kind == "gap"},
+        )
         for column in sorted(set(np.flatnonzero(gaps.any(axis=0)).tolist()) - modelled):
             assert self.typical is not None
-            rows, ends = codes[gaps[:, column]], []
-            for value in self.typical[:, column]:
-                rows[:, column] = value
-                ends.append(predict(self(rows)))
-            squares[gaps[:, column]] += ((ends[0] - ends[1]) ** 2 + (ends[2] - ends[1]) ** 2) / 2
-        return np.sqrt(squares)
+            yield column, gaps[:, column], self.typical[::2, column]
+        for column, known in self.known_labels:
+            if (is_new := ~np.isin(codes[:, column], known)).any():
+                yield column, is_new, known[:: len(known) // _STAND_INS + 1]
 
     @cached_property
     def readings(self) -> tuple[Reading, ...]:
@@ -131,7 +156,7 @@ class Encoder:
             return Reading(name, "seconds" if own == DURATION else kind, fill=fill)
         if kind == "days":
             origin = pd.Timestamp(number, unit="s").strftime("%Y-%m-%d") + " 00:00Z" * bool(zone_of(own))
-            return Reading(name, kind, origin, None if fill is None else (fill - number) / DAY)
+            return Reading(name, kind, origin, None if fill is None else (fill - number) / DAY, zone_of(own))
         return (
             Reading(name, "is", text or "") if kind == "is" and number != NO_LABEL else Reading(name, "gap")
         )

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
-from ..formula import label_texts
+from ..formula.readings import OFFSET, instants, label_texts, plain
 from ..native import Array
 
 NUMBER, LABEL, DURATION, DATE = "number", "label", "duration", "date"
@@ -17,8 +17,10 @@ NO_LABEL = 0.0
 """The code of a missing label, which is a label like any other."""
 
 _SECOND = pd.Timedelta(seconds=1)
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d.*)?"
+_MOST_CODES = 30
 _OBJECT_KINDS = {
-    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"), NUMBER),
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "boolean"), NUMBER),
     **dict.fromkeys(("date", "datetime", "datetime64"), DATE),
     **dict.fromkeys(("timedelta", "timedelta64"), DURATION),
 }
@@ -53,6 +55,18 @@ def kind_of(column: Any) -> str:
     return LABEL
 
 
+def kind_in_text(cells: pd.Series) -> str:
+    """What the first cells of a text column spell. Measurements and dates would be lost as labels."""
+    texts = cells.dropna().astype(str).str.strip()
+    if texts.str.fullmatch(_ISO_DATE).mean() > 0.5:
+        return f"{DATE} UTC" if texts.str.contains(OFFSET).any() else DATE
+    if texts.str.fullmatch(r"-?\d+ days?,? \+?\d+:.*").mean() > 0.5:
+        return DURATION
+    # Whole numbers in text are codes as a rule, and so are a few distinct values.
+    is_measured = texts.str.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?")
+    return NUMBER if is_measured.mean() > 0.5 and texts.nunique() > _MOST_CODES else LABEL
+
+
 def to_floats(piece: Any) -> Array:
     """A piece's values as float64, with NaN for whatever is missing or masked."""
     if isinstance(piece, pd.DataFrame | pd.Series):
@@ -78,7 +92,7 @@ def to_codes(piece: Any, names: Sequence[str], kinds: Sequence[str]) -> Array:
 
 def labels_in(column: pd.Series) -> tuple[Array, Array, pd.Series]:
     """Each row's place among the distinct labels, or -1; and their codes and texts."""
-    places, labels = pd.factorize(column)
+    places, labels = pd.factorize(plain(column))
     texts = label_texts(labels)
     hashes = pd.util.hash_array(texts.to_numpy(object), categorize=False)
     return places, (hashes >> np.uint64(12)).astype(np.float64), texts
@@ -88,8 +102,11 @@ def _codes(column: pd.Series, kind: str) -> Array:
     if kind == LABEL:
         places, codes, _ = labels_in(column)
         return np.append(codes, NO_LABEL)[places]
+    column = plain(column)
     own = kind_of(column)
-    if own == NUMBER and (kind == NUMBER or column.isna().all()):
+    if column.isna().all():
+        return np.full(len(column), np.nan)
+    if own == kind == NUMBER:
         return to_floats(column)
     if own != LABEL and own.split()[0] != kind.split()[0]:
         raise TypeError(f"it holds a {own.split()[0]}.")
@@ -97,18 +114,4 @@ def _codes(column: pd.Series, kind: str) -> Array:
         return to_floats(column)
     if kind == DURATION:
         return to_floats(pd.to_timedelta(column) / _SECOND)
-    return to_floats((_instants(column, zone_of(kind)) - pd.Timestamp(0).as_unit("s")) / _SECOND)
-
-
-def _instants(column: pd.Series, zone: str | None) -> pd.Series:
-    """In UTC, if the model's dates had a zone; else as their clocks show them."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    if isinstance(column.dtype, pd.ArrowDtype):
-        column = pa.array(column).to_pandas(date_as_object=False)
-    dates = column if column.dtype.kind == "M" else pd.to_datetime(column, format="ISO8601")
-    if zone is None:
-        return dates.dt.tz_localize(None)
-    if dates.dt.tz is None:
-        dates = dates.dt.tz_localize(zone, ambiguous=np.ones(len(dates), bool), nonexistent="shift_forward")
-    return dates.dt.tz_convert(None)
+    return to_floats((instants(column, zone_of(kind)) - pd.Timestamp(0).as_unit("s")) / _SECOND)

@@ -63,6 +63,7 @@ class Table:
     targets: Targets = Targets()
     runner: Callable[["Pass"], Any] | None = None
     """If set, it makes this table's passes, together with others over the same data."""
+    _as_new: Callable[[Rows], Array] | None = None
 
     def __post_init__(self) -> None:
         for role, pieces in self.inputs.items():
@@ -107,9 +108,14 @@ class Table:
         """The same rows, each read as often as its bucket is drawn."""
         return replace(self, reader=replace(self.reader, resample=(buckets, counts)))
 
-    def encoded(self, schema: Schema, encode: Callable[[Rows], Array]) -> "Table":
-        """The same rows, with other columns."""
-        return replace(self, schema=schema, reader=replace(self.reader, encode=encode))
+    def encoded(
+        self, schema: Schema, encode: Callable[[Rows], Array], as_new: Callable[[Rows], Array]
+    ) -> "Table":
+        """The same rows, with other columns. `as_new` encodes them as `predict` would."""
+        return replace(self, schema=schema, reader=replace(self.reader, encode=encode), _as_new=as_new)
+
+    def as_new(self) -> "Table":
+        return replace(self, reader=replace(self.reader, encode=self._as_new))
 
     def collect(self) -> Rows:
         """All the usable rows, in memory."""

@@ -4,7 +4,7 @@ from .formula import Formula
 from .infix import Verbatim, shape_of
 from .names import column_name
 from .parsing import parse
-from .readings import Reading, label_texts
+from .readings import Reading
 from .tree import size_of, terms_of
 
 __all__ = [
@@ -12,7 +12,6 @@ __all__ = [
     "Reading",
     "Verbatim",
     "column_name",
-    "label_texts",
     "parse",
     "shape_of",
     "size_of",

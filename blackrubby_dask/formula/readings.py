@@ -6,14 +6,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..native import Array
 from .infix import Verbatim, quote
 
+OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[-+]\d\d:?\d\d)$"
+"""The end of a date in text that has a zone."""
+_JUDGED_CELLS = 100
+_PADDING, _FLAGS = r"\.0\b| 00:00:00$", {"True": "1", "False": "0"}
+
 
 def label_texts(labels: Iterable[Any]) -> pd.Series:
-    """One spelling for each label, as a column with gaps holds 3 as 3.0."""
-    return pd.Series(labels).astype(str).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    """One spelling for each label, as a column with gaps holds 3 as 3.0, and a date may have a time of 0."""
+    return pd.Series(labels).astype(str).str.replace(_PADDING, "", regex=True).replace(_FLAGS)
+
+
+def plain(column: pd.Series) -> pd.Series:
+    """Without the types that pandas can compute little on: periods, and Arrow's dates and nested ones."""
+    own = getattr(column.dtype, "pyarrow_dtype", None)
+    if own is not None and not (
+        pa.types.is_string(own) or pa.types.is_large_string(own) or column.dtype.kind in "biuf"
+    ):
+        values = column.array.__arrow_array__().combine_chunks()
+        if pa.types.is_dictionary(own) and isinstance(own.value_type, pa.ExtensionType):
+            values = values.dictionary_decode()
+        column = values.to_pandas(date_as_object=False).set_axis(column.index)
+    return column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
 
 
 class Reading(NamedTuple):
@@ -24,6 +43,8 @@ class Reading(NamedTuple):
     """The label, or the origin of `days`."""
     fill: float | None = None
     """What a missing value counts as."""
+    zone: str | None = None
+    """That of dates which come without one."""
 
     @property
     def name(self) -> str:
@@ -40,35 +61,48 @@ class Reading(NamedTuple):
     def function(self) -> str:
         """An identifier, which different labels may share."""
         stem = {"value": "filled", "days": "days_since", "gap": "isna"}.get(self.kind, self.kind)
-        return re.sub(r"\W", "_", f"{stem} {self.argument}".strip(), flags=re.ASCII)
-
-    @property
-    def _spellings(self) -> list[str]:
-        return [self.argument, *[f"{self.argument}.0"] * bool(re.fullmatch(r"-?\d+", self.argument))]
+        return re.sub(
+            r"\W", "_", f"{stem} {self.argument}" if self.kind in ("is", "days") else stem, flags=re.ASCII
+        )
 
     def __call__(self, values: Any) -> Array:
-        series = pd.Series(values)
+        series = plain(pd.Series(values))
         if self.kind == "is":
-            series = series.astype(str).isin(self._spellings)
+            series = label_texts(series) == self.argument
         elif self.kind == "gap":
             series = series.isna()
         elif self.kind == "days":
             series = (
-                pd.to_datetime(series, utc=True) - pd.to_datetime(self.argument, utc=True)
+                instants(series, self.zone) - pd.Timestamp(self.argument).tz_localize(None)
             ) / pd.Timedelta(days=1)
         elif self.kind == "seconds":
-            series = series / pd.Timedelta(seconds=1)
+            series = pd.to_timedelta(series) / pd.Timedelta(seconds=1)
         return series.to_numpy(np.float64, na_value=np.nan if self.fill is None else self.fill)
 
     def to_python(self, argument: str) -> str:
-        """The source of what a call computes."""
+        """The source of what a call computes, for the column as it was in training."""
         series = f"pd.Series({argument})"
+        dates = f"pd.to_datetime({series}.astype(str), format='ISO8601', utc={bool(self.zone)})"
+        texts = f"{series}.astype(str).str.replace({_PADDING!a}, '', regex=True).replace({_FLAGS})"
         source = {
             "value": series,
-            "is": f"{series}.astype(str).isin({self._spellings!a})",
+            "is": f"{texts}.eq({self.argument!a})",
             "gap": f"{series}.isna()",
-            "days": f"((pd.to_datetime({series}, utc=True) - pd.to_datetime({self.argument!a}, utc=True))"
-            " / pd.Timedelta(days=1))",
-            "seconds": f"({series} / pd.Timedelta(seconds=1))",
+            "days": f"(({dates} - pd.Timestamp({self.argument!a})) / pd.Timedelta(days=1))",
+            "seconds": f"(pd.to_timedelta({series}) / pd.Timedelta(seconds=1))",
         }[self.kind]
         return f"{source}.to_numpy(np.float64, na_value={'np.nan' if self.fill is None else self.fill})"
+
+
+def instants(column: pd.Series, zone: str | None) -> pd.Series:
+    """In UTC, if the model's dates had a zone; else as their clocks show them."""
+    if column.dtype.kind != "M":
+        has_offsets = column[:_JUDGED_CELLS].astype(str).str.contains(OFFSET).any()
+        column = pd.to_datetime(column, format="ISO8601", utc=bool(zone and has_offsets))
+    if zone is None:
+        return column.dt.tz_localize(None)
+    if column.dt.tz is None:
+        column = column.dt.tz_localize(
+            zone, ambiguous=np.ones(len(column), bool), nonexistent="shift_forward"
+        )
+    return column.dt.tz_convert(None)

@@ -209,7 +209,7 @@ class FusionLearner(Learner[FusedModel]):
         patched = None
         if self.patch_bytes and not (settings.bandwidth or problem.is_explained):
             judged = tamed.sample.rows.take(solution.places), solution.left_out
-            patched = patch(table, tamed, solution.model.predict, *judged, self.patch_bytes, settings.seed)
+            patched = patch(table, tamed, solution.model, *judged, self.patch_bytes, settings.seed)
         return _Stages(table, overview, found, bandwidth, solution, patched)
 
     def _find_formulas(self, table: Table, overview: Survey) -> tuple[Survey, _Found]:

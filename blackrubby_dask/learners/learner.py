@@ -68,7 +68,7 @@ class Fit(Generic[M]):
 
     def bounds(self, alpha: float, codes: Array) -> Array:
         assert self.calibration is not None
-        unknown = self.encoder.gap_deviations(self.model.predict, codes)
+        unknown = self.encoder.doubts(self.model.predict, codes)
         return self.calibration.bounds(self.model.predict, alpha, self.encoder(codes), unknown)
 
 

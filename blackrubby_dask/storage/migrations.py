@@ -72,7 +72,8 @@ def _from_1(node: Node) -> Any:
 def _plain_encoder(schema: Node) -> Node:
     feature = {"type": "feature", "kind": "value", "number": 0.0, "text": None}
     features = [feature | {"column": column} for column in range(len(schema["names"]))]
-    return {"type": "encoder", "schema": schema, "features": features, "typical": None, "effects": []}
+    nothing: Node = {"typical": None, "effects": [], "known_labels": []}
+    return {"type": "encoder", "schema": schema, "features": features, **nothing}
 
 
 _STEPS = [_from_1]

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..data import Schema, Targets
-from ..data.encoder import Effects, Encoder, Feature
+from ..data.encoder import Effects, Encoder, Feature, Labels
 from ..formula import Formula
 from ..learners.fusion import FusedModel, PatchedEnsemble
 from ..learners.learner import Fit, Fits
@@ -51,8 +51,15 @@ class SavedEstimator(NamedTuple):
 SCHEMA = record("schema", Schema, names=each(TEXT), labelled=FLAG, dimension=optional(TEXT), kinds=each(TEXT))
 FEATURE = record("feature", Feature, column=INTEGER, kind=TEXT, number=REAL, text=optional(TEXT))
 EFFECTS = record("effects", Effects, column=INTEGER, codes=REALS, values=SINGLES)
+LABELS = record("labels", Labels, column=INTEGER, codes=REALS)
 ENCODER = record(
-    "encoder", Encoder, schema=SCHEMA, features=each(FEATURE), typical=optional(REALS), effects=each(EFFECTS)
+    "encoder",
+    Encoder,
+    schema=SCHEMA,
+    features=each(FEATURE),
+    typical=optional(REALS),
+    effects=each(EFFECTS),
+    known_labels=each(LABELS),
 )
 TARGETS = record("targets", Targets, names=each(TEXT), attributes=each(by_name(PLAIN)), is_table=FLAG)
 FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
@@ -96,8 +103,8 @@ DESIGN = record(
 )
 RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
 SPACE = record("space", Space, numbers=INTEGERS, knots=REALS, levels=REALS, labels=INTEGERS)
-LAYER = record("layer", Layer, tree=REALS, centres=SINGLES)
-PATCHES = record("patches", Patches, space=SPACE, metric=REALS, layers=each(LAYER), unit=REAL)
+LAYER = record("layer", Layer, metric=REALS, tree=REALS, centres=SINGLES)
+PATCHES = record("patches", Patches, space=SPACE, layers=each(LAYER), unit=REAL)
 FUSED = record(
     "fused",
     FusedModel,

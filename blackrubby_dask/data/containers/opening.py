@@ -21,6 +21,7 @@ from .tabular import (
     normalize,
     require_numeric,
     schema_of,
+    with_text_read,
 )
 
 
@@ -59,8 +60,8 @@ def _targets(y: Any) -> Targets:
         return Targets(("" if y.name is None else str(y.name),), (_attributes(y),))
     width = len(y.columns) if is_pandas_like(y) and y.ndim == 2 else y.shape[1] if y.ndim == 2 else 1
     names = tuple(map(str, y.columns)) if width > 1 and is_pandas_like(y) else ("",) * width
-    if width == 0 or (any(names) and len(set(names)) < width):
-        raise ValueError("y must have at least one column, and no two of one name.")
+    if width == 0:
+        raise ValueError("y has no columns.")
     return Targets(names, ({},) * width, width > 1)
 
 
@@ -84,7 +85,7 @@ def _inputs(x: Any, y: Any, fitted: tuple[Schema, str] | None) -> tuple[Schema, 
             f"X has {len(schema.names)} feature(s) (shape=({len(x)}, {len(schema.names)})) while a minimum "
             f"of 1 is required, and the limit is {MAX_COLUMNS:,}."
         )
-    return schema if fitted else schema.with_kinds(kinds_of(x)), x
+    return schema if fitted else with_text_read(x, schema.with_kinds(kinds_of(x))), x
 
 
 def _vector(value: Any, role: str) -> Any:
@@ -93,6 +94,8 @@ def _vector(value: Any, role: str) -> Any:
     value = normalize(value, role)
     if value.ndim == 2:
         width = len(value.columns) if is_pandas_like(value) else value.shape[1]
+        if is_pandas_like(value) and value.columns.has_duplicates:
+            raise ValueError(f"{role} has two columns of one name.")
         if width != 1 and role != "y":
             raise ValueError(f"{role} must have one value for each row, but it has {width} columns.")
         if role == "y" and width == 1 and isinstance(value, np.ndarray):

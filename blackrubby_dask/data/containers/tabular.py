@@ -1,6 +1,7 @@
 """Any container of rows as one of NumPy, pandas or Dask, with the names of its columns."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -11,10 +12,11 @@ import scipy.sparse
 from pandas.api.types import infer_dtype
 
 from ...native import Array
-from ..kinds import NUMBER, kind_of
+from ..kinds import LABEL, NUMBER, kind_in_text, kind_of
 from ..schema import Schema, require_numbers
 
 MAX_COLUMNS = 20_000
+_HEAD_ROWS = 1000
 
 
 def is_xarray(value: Any) -> bool:
@@ -99,6 +101,20 @@ def kinds_of(x: Any) -> list[str]:
     if isinstance(x, np.ndarray) and x.dtype == object:
         return kinds_of(pd.DataFrame(x))
     return [kind_of(x)] * (x.shape[1] if x.ndim == 2 else 1)
+
+
+def with_text_read(x: Any, schema: Schema) -> Schema:
+    """Text that spells dates or measurements counts as those. Of a lazy frame, the first partition tells."""
+    if x.ndim == 1 or not (schema.kinds and is_pandas_like(x)):
+        return schema
+    texts = [k for k, dtype in enumerate(x.dtypes) if schema.kinds[k] == LABEL and dtype != "category"]
+    if not texts:
+        return schema
+    head = x[list(x.columns[texts])]
+    if dask.is_dask_collection(x):
+        head = head.partitions[0].map_partitions(pd.DataFrame.head, _HEAD_ROWS).compute()
+    read = {k: kind_in_text(head.iloc[:_HEAD_ROWS, place]) for place, k in enumerate(texts)}
+    return replace(schema, kinds=tuple(read.get(k, kind) for k, kind in enumerate(schema.kinds)))
 
 
 def _is_real(dtype: Any) -> bool:

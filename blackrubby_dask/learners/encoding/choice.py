@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...data import GapsError, Rows, Survey, Table, survey
-from ...data.encoder import DAY, IDENTITY, Encoder, Feature, typical_of, wall_clock
+from ...data.encoder import DAY, IDENTITY, Encoder, Feature, Labels, typical_of, wall_clock
 from ...data.kinds import LABEL, NO_LABEL, NUMBER, is_date
 from ...native import Array
 from .effects import EFFECTS, with_effects
@@ -20,6 +20,7 @@ _TYPICAL_ROWS = 2048
 _MOST_KERNEL_INDICATORS, _MOST_FORMULA_INDICATORS = 12, 32
 # A label or a gap on fewer rows of the sample cannot be told from noise.
 _FEWEST_ROWS = 3
+_RARE_SHARE = 0.05
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
 
@@ -41,8 +42,9 @@ def with_encoding(table: Table, is_readable: bool, work: Callable[[Table], T]) -
     ]
     typical = typical_of(rows.x) if table.reader.nan_policy == "learn" else None
     encoder = Encoder(table.schema, tuple(_with_texts(table, features) if is_readable else features), typical)
+    encoder = replace(encoder, known_labels=tuple(_known_labels(rows, table.schema.columns_of(LABEL))))
     encoder, encode = with_effects(table, overview, encoder)
-    return work(table.encoded(encoder.encoded_schema, encode)), encoder
+    return work(table.encoded(encoder.encoded_schema, encode, encoder.of_rows)), encoder
 
 
 def plain_encoder(table: Table, overview: Survey | None) -> Encoder:
@@ -101,6 +103,14 @@ def _indicators(rows: Rows, column: int) -> Iterator[Feature]:
         Feature(column, "is", code)
         for code in chosen[: 1 if len(codes) == 2 else None].tolist() or [NO_LABEL]
     )
+
+
+def _known_labels(rows: Rows, columns: list[int]) -> Iterator[Labels]:
+    """Where many rows have a label of their own, the intervals already allow for new ones."""
+    for column in columns:
+        codes, counts = np.unique(rows.x[:, column], return_counts=True)
+        if np.sum(counts == 1) < _RARE_SHARE * len(rows):
+            yield Labels(column, codes)
 
 
 def _with_texts(table: Table, features: list[Feature]) -> list[Feature]:

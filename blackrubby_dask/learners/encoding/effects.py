@@ -18,6 +18,8 @@ EFFECTS = 2
 """On the target, and on what the other columns leave of it."""
 
 _FOLDS = 5
+# Of the size of y: less is rounding.
+_LEAST_SPREAD = 1e-12
 # One row hardly moves the effect of a label with so many, and folds would only blur it. A group may, though.
 _AMPLE_ROWS = 100
 # A column keeps the labels of its sample, and at most so many with the lowest codes: 250 MB of sums.
@@ -73,19 +75,11 @@ class _Training:
         )
 
 
-@dataclass(frozen=True)
-class _Direct:
-    encoder: Encoder
-
-    def __call__(self, block: Rows) -> Array:
-        return self.encoder(block.x)
-
-
 def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Encoder, Callable[[Rows], Array]]:
     """The finished encoder, and the one for the training rows."""
     columns = sorted({feature.column for feature in encoder.features if feature.kind == "effect"})
     if not columns:
-        return encoder, _Direct(encoder)
+        return encoder, encoder.of_rows
     rows = overview.sample.whole()
     baseline = fit_baseline(
         replace(encoder, features=tuple(f for f in encoder.features if f.kind not in ("effect", IDENTITY))),
@@ -99,7 +93,12 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
     tally = _Tally(
         columns, frequent, baseline, centre, np.ones(EFFECTS), overview.max_weight, bool(is_spread)
     )
-    tally = replace(tally, spreads=np.maximum(tally.targets(rows).std(axis=1), 1e-300))
+    tally = replace(
+        tally,
+        spreads=np.maximum(
+            tally.targets(rows).std(axis=1), _LEAST_SPREAD * np.abs(overview.y_range).max() or 1
+        ),
+    )
     sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
     unit = _WEIGHT_STEPS * overview.mean_weight
     tables = [
@@ -160,7 +159,12 @@ def _shrunken(totals: Array, unit: float, ample_rows: float) -> tuple[Array, Arr
         values = (sums - weights * sums.sum(axis=0) / max(weights.sum(), 1e-9)) / (weights + priors)
         return np.vstack([values, np.zeros(EFFECTS)]).astype(np.float32)
 
-    final, held_out = effects(whole), np.stack([effects(whole - totals[:, k]) for k in range(_FOLDS)], axis=1)
+    final = effects(whole)
+    # Without a fold that holds most of the rows, as one large group does, effects would be another feature.
+    is_major = totals[..., 0].sum(axis=0) > whole[:, 0].sum() / 2
+    held_out = np.stack(
+        [final if is_major[k] else effects(whole - totals[:, k]) for k in range(_FOLDS)], axis=1
+    )
     is_ample = np.flatnonzero(counts >= ample_rows)
     held_out[is_ample] = final[is_ample, None]
     return final, held_out

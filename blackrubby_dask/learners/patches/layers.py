@@ -37,10 +37,13 @@ def fit_layer(rows: Rows, recipe: Recipe, rng: np.random.Generator) -> tuple[Lay
     )
     ends = np.cumsum([len(each) for each in centres])
     nodes[nodes[:, 0] < 0, 2:] = np.column_stack([np.append(0, ends[:-1]), ends])
-    layer, fitted = Layer(nodes, np.ascontiguousarray(np.vstack(centres).T)), np.full(len(rows), np.nan)
+    layer, fitted = (
+        Layer(recipe.metric, nodes, np.ascontiguousarray(np.vstack(centres).T)),
+        np.full(len(rows), np.nan),
+    )
     fitted[np.concatenate(leaves)] = np.concatenate(values)
     is_left = np.isnan(fitted)
-    fitted[is_left] = layer.predict(recipe.metric, rows.x[is_left])
+    fitted[is_left] = layer.predict(rows.x[is_left])
     return layer, fitted
 
 
@@ -56,8 +59,14 @@ def _fit_leaf(rows: Rows, recipe: Recipe, rng: np.random.Generator) -> tuple[Arr
     """Centres with their weights, and the fitted values."""
     centres = _centres(rows.x, recipe, rng)
     features, roots = native.matern(recipe.metric, rows.x, centres), np.sqrt(rows.weights)
+    prior = native.matern(recipe.metric, centres, centres)
+    if len(centres) and lapack.cholesky(factor := (prior + _JITTER * np.eye(len(prior))).T):
+        # What the centres cannot express at a row counts as more noise there.
+        half = lapack.solve_factor(factor, features.T, transposed=True)
+        missed = np.maximum(recipe.metric[:, -1].sum() - np.einsum("ij,ij->j", half, half), 0)
+        roots = (1 / rows.weights + missed / recipe.noise) ** -0.5
     weighted = features * roots[:, None]
-    system = weighted.T @ weighted + recipe.noise * native.matern(recipe.metric, centres, centres)
+    system = weighted.T @ weighted + recipe.noise * prior
     system.flat[:: len(system) + 1] += _JITTER
     weights = np.zeros(len(centres))
     if len(centres) and lapack.cholesky(factor := system.T):
@@ -67,8 +76,14 @@ def _fit_leaf(rows: Rows, recipe: Recipe, rng: np.random.Generator) -> tuple[Arr
 
 
 def _centres(x: Array, recipe: Recipe, rng: np.random.Generator) -> Array:
-    """The mean of the rows nearest to each of some seeds. A single row is no centre: the model holds none."""
+    """The midpoint of each row and its nearest, or the means of clusters. The model holds no single row."""
     points = (x - x[0]) * recipe.scales.astype(np.float32)
+    if recipe.rows_per_centre < 2:
+        closeness = points @ points.T.copy() - np.einsum("ij,ij->i", points, points) / 2
+        np.fill_diagonal(closeness, -np.inf)
+        own, nearest = np.arange(len(x)), closeness.argmax(axis=1)
+        own = own[(nearest[nearest] != own) | (own < nearest)]
+        return np.asfortranarray((x[own] + x[nearest[own]]) / 2)
     seeds = points[rng.permutation(len(x))[: int(len(x) / recipe.rows_per_centre) + 1]]
     nearest = (points @ seeds.T - np.einsum("ij,ij->i", seeds, seeds) / 2).argmax(axis=1)
     counts = np.bincount(nearest)

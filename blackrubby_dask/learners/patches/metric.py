@@ -11,11 +11,11 @@ from ...native import Array, lapack
 from ..ridge.kernel.adam import Adam
 from .tree import grow
 
-_STEPS, _RATE, _BATCHES, _BATCH_ROWS = 80, 0.3, 4, 160
+_STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 160
 # Who is a neighbour changes with the metric.
 _REFRESH_STEPS = 16
 # Learning ends there, unless neighbours say so many nats a row about each other.
-_VERDICT_STEP, _LEAST_NATS = 32, 0.002
+_VERDICT_STEP, _LEAST_NATS = 48, 0.002
 # In deviations. A wilder residual would swing its whole batch.
 _WILD = 4
 # Of the residuals' variance. It keeps the covariance positive definite.
@@ -44,17 +44,18 @@ class Process(NamedTuple):
         return np.sqrt(np.average(np.exp(2 * self.inverse_lengths), 0, np.exp(2 * self.amplitudes)))
 
 
-def learn(rows: Rows, owners: Array, rng: np.random.Generator) -> Process | None:
+def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process | None:
     """`None` if neighbours' residuals have nothing in common."""
+    rng = np.random.default_rng(seed)
     count, rows = owners.max() + 1, replace(rows, y=np.clip(rows.y, -_WILD, _WILD))
     # About the spacing of the batches, in few dimensions; in many, the whole cloud is one neighbourhood.
     start = max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5
-    process = Process(np.log([[1.0], [4.0]]) + np.full(count, start), np.log([0.5, 0.5]), np.log([0.6]))
+    process = Process(np.log([[1.0], [4.0]]) + start + hints, np.log([0.5, 0.5]), np.log([0.6]))
     adam = Adam(process._asdict(), dict.fromkeys(process._fields, _RATE), _STEPS)
     gains: list[float] = []
     for step in range(_STEPS):
         raise_if_cancelled()
-        if step == _VERDICT_STEP and np.mean(gains[-_REFRESH_STEPS * _BATCHES // 2 :]) < _LEAST_NATS:
+        if step == _VERDICT_STEP and np.mean(gains[-_REFRESH_STEPS * _BATCHES :]) < _LEAST_NATS:
             return None
         if step % _REFRESH_STEPS == 0:
             cells = grow(rows.x, process.scales[owners], 2 * _BATCH_ROWS, rng, is_pruned=True).leaves

@@ -11,19 +11,19 @@ from .space import Space
 
 
 class Layer(NamedTuple):
+    metric: Array
     tree: Array
-    """As `native.patch_sums` takes it."""
+    """Both as `native.patch_sums` takes them."""
     centres: Array
     """A row for each coordinate, and one of weights. Each centre is the mean of two or more rows."""
 
-    def predict(self, metric: Array, points: Array) -> Array:
-        return native.patch_sums(metric, self.tree, points, self.centres.T)
+    def predict(self, points: Array) -> Array:
+        return native.patch_sums(self.metric, self.tree, points, self.centres.T)
 
 
 @dataclass(frozen=True)
 class Patches:
     space: Space
-    metric: Array
     layers: tuple[Layer, ...]
     unit: float
     """Of the residuals."""
@@ -31,6 +31,4 @@ class Patches:
     def predict(self, x: Array, prediction: Array) -> Array:
         """What they add to the global model's `prediction`. Away from the rows it fades to 0."""
         points = self.space(x, prediction)
-        return self.unit * sum(
-            (layer.predict(self.metric, points) for layer in self.layers), np.zeros(len(x))
-        )
+        return self.unit * sum((layer.predict(points) for layer in self.layers), np.zeros(len(x)))
