@@ -198,3 +198,10 @@ def test_the_search_bootstrap_refits_the_chosen_formula():
     top, half = intervals["median"]
     assert top == pytest.approx(213, abs=8) and half == pytest.approx(0.064, abs=0.01)
     assert 3 < intervals["std"].iloc[0] < 20
+
+
+def test_inputs_that_determine_each_other_give_no_wild_trend(rng):
+    time = rng.uniform(0, 360, 6000)
+    X, is_past = np.column_stack([time, time // 30, time % 30 // 1]), time < 270
+    y = time % 1 + 0.1 * rng.standard_normal(6000)
+    assert error(fused(use_symbolic=False).fit(X[is_past], y[is_past]), X[~is_past], y[~is_past]) < 1

@@ -102,7 +102,7 @@ def test_fit_show_and_predict(capsys, suffix):
     ("content", "arguments", "message"),
     [
         (FRAME.to_csv(), ["--target", "prise"], "Did you mean 'price'"),
-        (FRAME.assign(town="Leeds").to_csv(index=False), [], "--drop 'town'"),
+        (FRAME.assign(rent="$1 200").to_csv(index=False), [], "--drop 'rent'"),
         (CLEAN + "1,,2,3\n", ["--holdout", "0.999"], "--nan-policy omit"),
         (CLEAN + "1,2,3,4,5\n", [], "does not fit its header"),
         ("a;price\n1,234;2\n", [], "--decimal"),

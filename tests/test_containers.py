@@ -119,10 +119,13 @@ def test_unequal_lengths_are_both_named(make):
 
 
 @pytest.mark.parametrize("column", ["text", pd.Categorical(["u"] * 900), pd.Timestamp("2020-01-01")])
-def test_other_columns_are_refused_by_name_before_computing(make, column):
+def test_a_target_that_is_no_number_is_refused_by_name_before_computing(make, column):
     frame = dd.from_pandas(FRAME.assign(place=column), npartitions=2)
-    with dask.config.set(scheduler=refuse_to_compute), pytest.raises(ValueError, match="'place'.*encode"):
-        make().fit(frame[["a", "place"]], frame.y)
+    with (
+        dask.config.set(scheduler=refuse_to_compute),
+        pytest.raises(ValueError, match="not numeric.*'place'"),
+    ):
+        make().fit(frame[COLUMNS], frame.place)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -131,7 +134,7 @@ def test_non_finite_rows_are_named_or_omitted(make, bad):
     spoiled.iloc[700, 1] = bad
     frame = dd.from_pandas(spoiled, npartitions=4)
     with pytest.raises(ValueError, match="'b'.*non-finite"):
-        make().fit(frame[COLUMNS], frame.y)
+        make(nan_policy="raise").fit(frame[COLUMNS], frame.y)
     model = make(nan_policy="omit").fit(frame[COLUMNS], frame.y)
     assert (model.n_samples_, model.n_omitted_) == (899, 1)
     reference = make().fit(np.delete(X, 700, 0), np.delete(y, 700))

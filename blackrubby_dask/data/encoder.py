@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..formula import Formula, Reading, Verbatim
 from ..native import Array
-from .kinds import DURATION, LABEL, NO_LABEL, NUMBER, zone_of
+from .kinds import DATE, DURATION, LABEL, NO_LABEL, NUMBER, zone_of
 from .rows import Rows
 from .schema import Schema
 
@@ -172,8 +172,10 @@ class Encoder:
             for k, (reading, shown) in enumerate(zip(self.readings, is_shown, strict=True))
         )
         owners = tuple(feature.column for feature in self.features)
-        hidden = (IDENTITY if feature.kind == IDENTITY else LABEL for feature in self.features)
-        kinds = (NUMBER if shown else kind for shown, kind in zip(is_shown, hidden, strict=True))
+        kinds = (
+            {IDENTITY: IDENTITY, "days": DATE}.get(feature.kind, NUMBER if shown else LABEL)
+            for feature, shown in zip(self.features, is_shown, strict=True)
+        )
         return Schema(names, True, owners=owners).with_kinds(kinds)
 
     def exported(self, formula: Formula) -> Formula:

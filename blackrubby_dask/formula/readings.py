@@ -29,8 +29,9 @@ def plain(column: pd.Series) -> pd.Series:
         pa.types.is_string(own) or pa.types.is_large_string(own) or column.dtype.kind in "biuf"
     ):
         values = column.array.__arrow_array__().combine_chunks()
-        if pa.types.is_dictionary(own) and isinstance(own.value_type, pa.ExtensionType):
-            values = values.dictionary_decode()
+        if pa.types.is_dictionary(own):
+            places = values.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+            return pd.Series(pd.Categorical.from_codes(places, values.dictionary.to_pandas()), column.index)
         column = values.to_pandas(date_as_object=False).set_axis(column.index)
     return column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
 

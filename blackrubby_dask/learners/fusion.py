@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data import Rows, Survey, Table, subsample, survey
 from ..data.encoder import IDENTITY
-from ..data.kinds import NUMBER
+from ..data.kinds import LABEL
 from ..formula import Formula, terms_of
 from ..native import Array, Program
 from ..statistics import scores
@@ -202,7 +202,7 @@ class FusionLearner(Learner[FusedModel]):
             y = search.tamed_targets(rows, found.champion.evaluate(rows.x), found.noise)
             table = Table.of_rows(table.schema, replace(rows, y=y))
             tamed = survey(table, overview.count, settings.seed)
-        problem = ridge.pose(tamed, found.offer, settings, table.schema.columns_of(IDENTITY))
+        problem = ridge.pose(tamed, found.offer, settings, table.schema)
         with ridge.memory_bounded(settings.pairs, len(table.schema.names)):
             choice, bandwidth = ridge.choose_kernel(problem)
             solution = ridge.solve(problem, table, choice)
@@ -239,7 +239,7 @@ class FusionLearner(Learner[FusedModel]):
 
 def _hidden(table: Table) -> list[int]:
     """The columns that mean nothing to a user."""
-    return [column for column, kind in enumerate(table.schema.kinds) if kind != NUMBER]
+    return [column for column, kind in enumerate(table.schema.kinds) if kind in (LABEL, IDENTITY)]
 
 
 def _offer(

@@ -38,6 +38,7 @@ def _from_1(node: Node) -> Any:
                 "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
                 "ranges": None,
                 "trends": None,
+                "times": [],
             }
         case "calibration":
             size = node | {"type": "noise_size"}

@@ -100,6 +100,7 @@ DESIGN = record(
     formulas=FORMULA_BLOCK,
     ranges=optional(REALS),
     trends=optional(REALS),
+    times=each(INTEGER),
 )
 RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
 SPACE = record("space", Space, numbers=INTEGERS, knots=REALS, levels=REALS, labels=INTEGERS)

@@ -19,6 +19,7 @@ from ...execution import run_each
 from ...native import Array, lapack
 from ...statistics.draws import Draws, count_units
 from .features import Design
+from .features.block import Inputs
 from .model import RidgeModel
 from .solve import Solution
 from .solvers import factorize, gram
@@ -58,14 +59,14 @@ class RidgeEnsemble:
         )
 
     def predict(self, x: Array) -> Array:
-        return self.design.target.restore(self._of_members(self._directions(x)) + self._beyond(x))
+        return self.design.target.restore(self.design.averaged(self._members, x))
 
-    def _beyond(self, x: Array) -> Array:
-        return np.reshape(self.design.beyond(self.design.read(x)), (-1, 1))
+    def _members(self, inputs: Inputs) -> Array:
+        return self._of_members(self._directions(inputs)) + np.reshape(self.design.beyond(inputs), (-1, 1))
 
-    def _directions(self, x: Array) -> Array:
+    def _directions(self, inputs: Inputs) -> Array:
         design = self.design.with_rounding(False)
-        inputs, waves = design.read(x), self.weights[design.span(design.fourier)]
+        waves = self.weights[design.span(design.fourier)]
         dense = design.dense(inputs) @ self.weights[design.dense_span]
         return design.fourier.columns(inputs) @ waves + dense
 
@@ -73,7 +74,7 @@ class RidgeEnsemble:
         """Of the plane that best fits each member on these rows: a row for each input."""
         design, factors = self.design, np.sqrt(rows.weights)[:, None]
         basis = np.hstack([design.inputs(rows.x), np.ones_like(factors)]) * factors
-        slopes = np.linalg.lstsq(basis, self._directions(rows.x) * factors)[0][:-1]
+        slopes = np.linalg.lstsq(basis, self._directions(design.read(rows.x)) * factors)[0][:-1]
         return self._of_members(slopes) * design.target.spreads[0] / design.inputs.spreads[:, None]
 
 

@@ -27,9 +27,12 @@ class RidgeModel:
 
     def parts(self, x: Array) -> tuple[Array, Array]:
         """What the kernel and the inputs contribute, and what the formulas do, in standardised units."""
-        inputs = self.design.read(x)
+        smooth, symbolic = self.design.averaged(self._parts, x).T
+        return smooth, symbolic
+
+    def _parts(self, inputs: Inputs) -> Array:
         fourier, *dense, formulas = (predict(inputs) for predict in self._predictors)
-        return fourier + sum(dense) + self.design.beyond(inputs), formulas
+        return np.array([fourier + sum(dense) + self.design.beyond(inputs), formulas]).T
 
     def predict(self, x: Array) -> Array:
         smooth, symbolic = self.parts(x)

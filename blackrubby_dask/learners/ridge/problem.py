@@ -1,12 +1,13 @@
 """The first stage: what choosing a kernel and solving both start from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Rows, Survey, count_of, merged, units_of
+from ...data import Rows, Schema, Survey, count_of, merged, units_of
+from ...data.encoder import IDENTITY
+from ...data.kinds import DATE
 from ...native import Array
 from ...statistics.calibration import CALIBRATION_ROWS
 from .features import Design, FormulaBlock, Scaler, plain_kernel
@@ -84,11 +85,12 @@ def sample_rows(columns: int, settings: RidgeSettings) -> int:
     return max(wanted, _FEWEST_SAMPLE_ROWS, settings.select_rows)
 
 
-def pose(survey: Survey, offer: Offer, settings: RidgeSettings, ignored: Sequence[int] = ()) -> Problem:
+def pose(survey: Survey, offer: Offer, settings: RidgeSettings, schema: Schema) -> Problem:
     sample = survey.sample.whole()
     x, y, weights = sample.arrays
     inputs = Scaler.fit(x, weights, survey.x_ranges)
-    inputs.spreads[list(ignored)] = np.inf
+    # Only the patches can use a label's code.
+    inputs.spreads[schema.columns_of(IDENTITY)] = np.inf
     design = Design(
         inputs,
         Scaler.fit(y[:, None], weights, survey.y_range),
@@ -96,6 +98,7 @@ def pose(survey: Survey, offer: Offer, settings: RidgeSettings, ignored: Sequenc
         # The plain model penalises every column alike.
         replace(offer.formulas, is_penalised=settings.bandwidth is not None),
         inputs(survey.x_ranges),
+        times=tuple(schema.columns_of(DATE)),
     )
     units = units_of(sample)
     count = count_of(units, len(sample))

@@ -12,6 +12,9 @@ from .model import RidgeModel
 _MOST_CURVATURE = 0.02
 # and its slope is so many standard errors.
 _LEAST_ERRORS = 8
+# Where other inputs all but determine one, as month and day do a date, its slope cancels theirs.
+# This bounds the factor by which they inflate its variance.
+_MOST_INFLATION = 20
 # Three columns for each input need so many rows for each of them.
 _ROWS_PER_COLUMN = 1.5
 
@@ -36,4 +39,5 @@ def with_trends(model: RidgeModel, rows: Rows, residuals: Array, units: float) -
     is_trend = (curves.var(axis=0) < _MOST_CURVATURE * slopes**2 * squares) & (
         slopes**2 > _LEAST_ERRORS**2 * variances
     )
+    is_trend &= inverse.diagonal()[: len(slopes)] * squares < _MOST_INFLATION
     return replace(model, design=replace(model.design, trends=slopes * is_trend)) if is_trend.any() else model

@@ -1,6 +1,6 @@
 """The order of the blocks, and so the only place that knows a column's index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from .linear import ConstantBlock, LinearBlock
 from .scaler import Scaler
 
 _CONSTANT = ConstantBlock()
+# A forecast rests on so many dates, within this share of the range from its end.
+_RECENT_DATES, _RECENT_SHARE = 6, 0.1
 
 
 class Kernel(NamedTuple):
@@ -41,6 +43,8 @@ class Design:
     """Of the standardised inputs. The base is level beyond them."""
     trends: Array | None = None
     """The slopes that go on from there."""
+    times: tuple[int, ...] = ()
+    """The inputs that are dates."""
 
     @property
     def base(self) -> tuple[Block, ...]:
@@ -101,6 +105,25 @@ class Design:
         if self.ranges is not None:
             np.minimum(np.maximum(z, self.ranges[0], out=z), self.ranges[1], out=z)
         return Inputs(x, z)
+
+    def averaged(self, function: Callable[[Inputs], Array], x: Array) -> Array:
+        """Its values.
+
+        Past the last date, the last day's oddity fades into the mean of ever more recent ones.
+        """
+        inputs, times = self.read(x), list(self.times)
+        values = function(inputs)
+        if self.ranges is None or not times:
+            return values
+        reach = _RECENT_SHARE * np.ptp(self.ranges[:, times], axis=0)
+        excess = np.clip((self.inputs(x) - inputs.standardised)[:, times], -reach, reach)
+        if (is_far := excess.any(axis=1)).any():
+            far, total = Inputs(x[is_far], inputs.standardised[is_far]), values[is_far]
+            for _ in range(_RECENT_DATES - 1):
+                far.standardised[:, times] -= excess[is_far] / _RECENT_DATES
+                total += function(far)
+            values[is_far] = total / _RECENT_DATES
+        return values
 
     def beyond(self, inputs: Inputs) -> Array | float:
         """What the trends add outside the ranges."""
