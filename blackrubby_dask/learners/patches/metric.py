@@ -15,7 +15,7 @@ _STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 160
 # Who is a neighbour changes with the metric.
 _REFRESH_STEPS = 16
 # Learning ends there, unless neighbours say so many nats a row about each other.
-_VERDICT_STEP, _LEAST_NATS = 48, 0.002
+_VERDICT_STEP, _LEAST_NATS = 32, 0.002
 # In deviations. A wilder residual would swing its whole batch.
 _WILD = 4
 # Of the residuals' variance. It keeps the covariance positive definite.
@@ -55,7 +55,7 @@ def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process |
     gains: list[float] = []
     for step in range(_STEPS):
         raise_if_cancelled()
-        if step == _VERDICT_STEP and np.mean(gains[-_REFRESH_STEPS * _BATCHES :]) < _LEAST_NATS:
+        if step == _VERDICT_STEP and np.mean(gains[-_REFRESH_STEPS * _BATCHES // 2 :]) < _LEAST_NATS:
             return None
         if step % _REFRESH_STEPS == 0:
             cells = grow(rows.x, process.scales[owners], 2 * _BATCH_ROWS, rng, is_pruned=True).leaves

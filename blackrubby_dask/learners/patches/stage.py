@@ -1,22 +1,19 @@
 """Fits layers of patches for as long as held-out rows gain."""
 
-import operator
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ... import native
-from ...data import Rows, Survey, Table, count_of, keys_of, merged, units_of
+from ...data import Rows, Survey, Table, count_of, keys_of, units_of
 from ...data.encoder import IDENTITY
 from ...execution import run_each
 from ...native import Array
 from ..ridge import RidgeModel
 from . import metric
+from .gathering import Placing, gather
 from .layers import Recipe, fit_layer
 from .model import Patches
 from .space import Space
@@ -26,8 +23,6 @@ _FEWEST_UNITS = 2000
 _HELD_OUT_SHARE = 1 / 6
 # Held-out rows that are a larger share than this are worth fitting the layers again.
 _NOTABLE_SHARE = 0.02
-# The rows are held in memory, in single precision: 128 MB.
-_MOST_ROWS, _MOST_CELLS = 2**21, 2**25
 _MOST_LAYERS, _MOST_OWNERS = 4, 32
 # While the model's size allows, each of up to so many rows gets a centre. More are quicker in clusters.
 _PAIRED_ROWS = 150_000
@@ -71,7 +66,7 @@ def patch(
     space = Space.of(sample.x, predict(sample.x), table.schema.columns_of(IDENTITY))
     if len(space.owners) == 0:
         return None
-    rows, keys = _placed(table, overview, _Placing(predict, space, unit, overview.max_weight, 1.0))
+    rows, keys = gather(table, overview, Placing(predict, space, unit, overview.max_weight, 1.0))
     is_held = np.isin(keys, keys_of(judges))
     starts = [
         partial(metric.learn, owners=space.owners, hints=hints, seed=[seed, 5, k])
@@ -138,42 +133,3 @@ def _hints(model: RidgeModel, space: Space) -> list[Array]:
     # The prediction and the labels count as usual ones.
     hints = np.append(np.append(hints, 0)[space.numbers], np.zeros(len(space.labels)))
     return [hints, np.zeros_like(hints)]
-
-
-class _Placing(NamedTuple):
-    predict: Callable[[Array], Array]
-    space: Space
-    unit: float
-    max_weight: float
-    share: float
-
-    def __call__(self, block: Rows) -> Rows:
-        """Coordinates and residuals. The groups are the keys of the rows' units."""
-        prediction = self.predict(block.x)
-        residuals, shares = (block.y - prediction) / self.unit, block.weights / self.max_weight
-        return Rows(self.space(block.x, prediction), residuals, shares, block.positions, keys_of(block))
-
-
-def _placed(table: Table, overview: Survey, placing: _Placing) -> tuple[Rows, Array]:
-    """As many rows as may be held, in a random order that no chunking changes; and their keys."""
-    if overview.is_whole and not table.schema.columns_of(IDENTITY):
-        rows = placing(overview.sample.rows)
-    else:
-        share = min(_MOST_ROWS, _MOST_CELLS / len(placing.space.owners)) / overview.count
-        parts = table.as_new().reduce(
-            "residuals", _place, operator.add, placing._replace(share=share), task_rows=2**16
-        )
-        rows = Rows.join(parts)
-        rows = rows.take(np.argsort(native.hashes(rows.positions, 0)))
-    assert rows.groups is not None
-    keys, (units, distinct) = rows.groups, pd.factorize(rows.groups)
-    if overview.sample.rows.groups is None and len(distinct) < len(keys):
-        # Copies would pass for neighbours that agree without noise.
-        rows, keys = merged(rows, units), distinct
-    return Rows(np.asfortranarray(rows.x), rows.y, rows.weights / rows.weights.mean()), keys
-
-
-def _place(blocks: Iterable[Rows], placing: _Placing) -> list[Rows]:
-    return [
-        placing(block.take(native.hashes(block.positions, 0) / 2.0**64 < placing.share)) for block in blocks
-    ]

@@ -25,10 +25,15 @@ class CholeskyRidge:
         factor = factorize(self._base, alpha / self.design.base_scales**2)
         cross = lapack.solve_factor(factor, self._cross, transposed=True)
         coefficients = lapack.solve_factor(factor, cross)
-        rows = lapack.solve_factor(factor, self._rows.T, transposed=True)
-        residuals = self._row_extras - rows.T @ cross
+        # Where the features may be rounded, so may the leverages.
+        rough = factor.astype(np.float32) if self.design.fourier.rounded else factor
+        rows = lapack.solve_factor(rough, self._rows.T, transposed=True)
+        residuals = self._row_extras - self._rows @ coefficients
         return Projection(
-            coefficients, self._extras - cross.T @ cross, residuals, 1 - np.einsum("ij,ij->j", rows, rows)
+            coefficients,
+            self._extras - cross.T @ cross,
+            residuals,
+            1 - np.einsum("ij,ij->j", rows, rows, dtype=np.float64),
         )
 
 
