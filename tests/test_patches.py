@@ -3,6 +3,7 @@
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 
 from blackrubby_dask import BlackRubbyRegressor, bootstrap, load, native
@@ -88,3 +89,12 @@ def test_the_size_is_bounded_and_no_scheduler_changes_the_patches(client, tmp_pa
     np.testing.assert_array_equal(remote.predict(X[:99]), local.predict(X[:99]))
     local.save(tmp_path / "model.json")
     assert (tmp_path / "model.json").stat().st_size < 0.35e6 and np.std(local.predict(X) - truth) < 0.15
+
+
+def test_held_out_rows_stay_out_beside_labels(rng):
+    labels = rng.integers(600, size=8000)
+    X = pd.DataFrame({"site": labels.astype(str), "x": rng.random(8000)})
+    y = np.sin(6 * X["x"] + labels) + 0.3 * rng.standard_normal(8000)
+    model = fused().fit(X[:6000], y[:6000])
+    lower, upper = model.predict_interval(X[6000:])
+    assert model.score(X[6000:], y[6000:]) > 0.2 and ((lower < y[6000:]) & (y[6000:] < upper)).mean() > 0.875

@@ -26,8 +26,10 @@ def test_saving_and_pickling_change_no_bit(kind):
 )
 def test_files_from_every_release_still_open(path):
     """These files are never regenerated. A new format version adds a folder."""
+    # Patches are computed in single precision.
+    tolerance = 1e-4 if path.stem == "patched" else 1e-9
     np.testing.assert_allclose(
-        outputs(load(path)), np.loadtxt(path.with_suffix(".txt")), rtol=1e-9, atol=1e-9
+        outputs(load(path)), np.loadtxt(path.with_suffix(".txt")), rtol=tolerance, atol=tolerance
     )
 
 

@@ -15,8 +15,8 @@ from .rows import Rows
 from .schema import Schema
 
 DAY = 86_400.0
-IDENTITY = "identity"
-"""The kind of a feature that is a label's code, and so only tells labels apart."""
+IDENTITY, EFFECT = "identity", "effect"
+"""Kinds of feature: a label's code, which only tells labels apart; and its effect, which differs by fold."""
 # So many known labels show what an unknown one might do.
 _STAND_INS = 12
 # A normal variable is within one deviation between the outer two.
@@ -173,7 +173,7 @@ class Encoder:
         )
         owners = tuple(feature.column for feature in self.features)
         kinds = (
-            {IDENTITY: IDENTITY, "days": DATE}.get(feature.kind, NUMBER if shown else LABEL)
+            {IDENTITY: IDENTITY, EFFECT: EFFECT, "days": DATE}.get(feature.kind, NUMBER if shown else LABEL)
             for feature, shown in zip(self.features, is_shown, strict=True)
         )
         return Schema(names, True, owners=owners).with_kinds(kinds)

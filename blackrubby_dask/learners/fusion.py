@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ..data import Rows, Survey, Table, subsample, survey
-from ..data.encoder import IDENTITY
+from ..data.encoder import EFFECT, IDENTITY
 from ..data.kinds import LABEL
 from ..formula import Formula, terms_of
 from ..native import Array, Program
@@ -239,7 +239,7 @@ class FusionLearner(Learner[FusedModel]):
 
 def _hidden(table: Table) -> list[int]:
     """The columns that mean nothing to a user."""
-    return [column for column, kind in enumerate(table.schema.kinds) if kind in (LABEL, IDENTITY)]
+    return [column for column, kind in enumerate(table.schema.kinds) if kind in (LABEL, IDENTITY, EFFECT)]
 
 
 def _offer(

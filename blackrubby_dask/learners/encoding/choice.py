@@ -1,6 +1,6 @@
 """The features of each column, from a sample of the codes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -20,6 +20,8 @@ _TYPICAL_ROWS = 2048
 _MOST_KERNEL_INDICATORS, _MOST_FORMULA_INDICATORS = 12, 32
 # A label or a gap on fewer rows of the sample cannot be told from noise.
 _FEWEST_ROWS = 3
+# Each indicator is one more length scale to learn.
+_ROWS_PER_INDICATOR = 25
 _RARE_SHARE = 0.05
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
@@ -38,7 +40,7 @@ def with_encoding(table: Table, is_readable: bool, work: Callable[[Table], T]) -
     overview = survey(table, size, 0, allows_gaps=True)
     rows, kinds = overview.sample.whole(), table.schema.kinds or (NUMBER,) * len(table.schema.names)
     features = [
-        feature for k, kind in enumerate(kinds) for feature in _features(overview, rows, k, kind, is_readable)
+        feature for k in range(len(kinds)) for feature in _features(overview, rows, k, kinds, is_readable)
     ]
     typical = typical_of(rows.x) if table.reader.nan_policy == "learn" else None
     encoder = Encoder(table.schema, tuple(_with_texts(table, features) if is_readable else features), typical)
@@ -54,11 +56,15 @@ def plain_encoder(table: Table, overview: Survey | None) -> Encoder:
     return Encoder.plain(table.schema, overview.sample.rows.x[:_TYPICAL_ROWS])
 
 
-def _features(overview: Survey, rows: Rows, column: int, kind: str, is_readable: bool) -> Iterator[Feature]:
+def _features(
+    overview: Survey, rows: Rows, column: int, kinds: Sequence[str], is_readable: bool
+) -> Iterator[Feature]:
     """At least one."""
-    values = rows.x[:, column]
+    values, kind = rows.x[:, column], kinds[column]
     if kind == LABEL:
-        yield from (_indicators if is_readable else _label_features)(rows, column)
+        yield from (
+            _indicators(rows, column) if is_readable else _label_features(rows, column, kinds.count(LABEL))
+        )
         return
     known = values[~np.isnan(values)]
     if not is_date(kind):
@@ -80,14 +86,15 @@ def _cycles(column: int, clock: Array) -> Iterator[Feature]:
         yield from (Feature(column, kind, _YEAR) for kind in ("cos", "sin"))
 
 
-def _label_features(rows: Rows, column: int) -> Iterator[Feature]:
+def _label_features(rows: Rows, column: int, label_columns: int) -> Iterator[Feature]:
     codes, counts = np.unique(rows.x[:, column], return_counts=True)
     if len(codes) <= 2 or counts.max() == 1:
         # For identifiers this is all but constant.
         yield Feature(column, "is", codes[counts.argmax()] if counts.max() > 1 else -1.0)
         return
     yield from (Feature(column, "effect", k) for k in range(EFFECTS))
-    if len(codes) <= _MOST_KERNEL_INDICATORS:
+    room = len(rows) / _ROWS_PER_INDICATOR / label_columns
+    if len(codes) <= min(_MOST_KERNEL_INDICATORS, room):
         yield from (Feature(column, "is", code) for code in codes[counts >= _FEWEST_ROWS].tolist())
     else:
         yield Feature(column, IDENTITY)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 
 from ... import native
 from ...data import Rows, Survey, Table, keys_of, merged
-from ...data.encoder import IDENTITY
 from ...native import Array
 from .space import Space
 
@@ -25,17 +25,22 @@ class Placing(NamedTuple):
     unit: float
     max_weight: float
     share: float
+    steady: Array
+    """The columns that a row has alike in training and at `predict`."""
+
+    def keys(self, rows: Rows) -> Array:
+        return keys_of(replace(rows, x=rows.x[:, self.steady]))
 
     def __call__(self, block: Rows) -> Rows:
         """Coordinates and residuals. The groups are the keys of the rows' units."""
         prediction = self.predict(block.x)
         residuals, shares = (block.y - prediction) / self.unit, block.weights / self.max_weight
-        return Rows(self.space(block.x, prediction), residuals, shares, block.positions, keys_of(block))
+        return Rows(self.space(block.x, prediction), residuals, shares, block.positions, self.keys(block))
 
 
 def gather(table: Table, overview: Survey, placing: Placing) -> tuple[Rows, Array]:
     """As many rows as may be held, in a random order that no chunking changes; and their keys."""
-    if overview.is_whole and not table.schema.columns_of(IDENTITY):
+    if overview.is_whole and len(placing.steady) == len(table.schema.names):
         rows = placing(overview.sample.rows)
     else:
         share = min(_MOST_ROWS, _MOST_CELLS / len(placing.space.owners)) / overview.count

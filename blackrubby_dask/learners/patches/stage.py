@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Rows, Survey, Table, count_of, keys_of, units_of
-from ...data.encoder import IDENTITY
+from ...data import Rows, Survey, Table, count_of, units_of
+from ...data.encoder import EFFECT, IDENTITY
 from ...execution import run_each
 from ...native import Array
 from ..ridge import RidgeModel
@@ -66,8 +66,12 @@ def patch(
     space = Space.of(sample.x, predict(sample.x), table.schema.columns_of(IDENTITY))
     if len(space.owners) == 0:
         return None
-    rows, keys = gather(table, overview, Placing(predict, space, unit, overview.max_weight, 1.0))
-    is_held = np.isin(keys, keys_of(judges))
+    steady = np.setdiff1d(np.arange(sample.x.shape[1]), table.schema.columns_of(EFFECT))
+    placing = Placing(predict, space, unit, overview.max_weight, 1.0, steady)
+    rows, keys = gather(table, overview, placing)
+    is_held = np.isin(keys, placing.keys(judges))
+    if len(rows) - is_held.sum() < _FEWEST_UNITS / 2:
+        return None
     starts = [
         partial(metric.learn, owners=space.owners, hints=hints, seed=[seed, 5, k])
         for k, hints in enumerate(_hints(model, space))

@@ -11,6 +11,7 @@ from ...native import Array, Hall, Island, Program, Programs
 from ...native.limits import NATS_PER_COST
 from ...native.operators import TABLE
 from .guidance import guiding_weights
+from .prior import is_nested
 from .referee import Candidate, Referee, best_of, front_of, loss_floor
 from .settings import SearchSettings
 from .spelling import searchable
@@ -48,7 +49,7 @@ def run_epoch(
     rows = referee.rows if weights is None else referee.rows.weighted(weights)
     probe = _draw_probe(rows, _loss(referee, best) if best.columns else 1e-4, weights is None, rng)
     operators, offered = searchable(settings.operators), known
-    if best.is_exact and not best.is_final:
+    if best.is_exact and is_nested(best.program):
         # What is left to find is a plainer form of it, so one of its functions is banned.
         banned = rng.choice([token.op for token in best.program if TABLE[token.op].kind == "function"])
         operators, offered = operators - {banned}, [referee.mean()]

@@ -24,6 +24,7 @@ _USUAL_AMPLIFICATION = 30
 _EXACT_SHARE, _EXACT_SLACK = 0.9, 1e4
 # Noise in proportion to y suggests that its zero is a natural one, which no offset moves.
 _ODD_OFFSET_NATS = 3.0
+_FEW_CONSTANTS = 5
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -44,8 +45,8 @@ class Candidate(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        """Exact. But functions of functions may be an identity's detour, so the search goes on."""
-        return self.is_exact and not is_nested(self.program)
+        """Exact, and plain enough not to be a detour to a shorter form. Else the search goes on."""
+        return self.is_exact and self.constants <= _FEW_CONSTANTS and not is_nested(self.program)
 
     @property
     def constants(self) -> int:
