@@ -43,8 +43,8 @@ def for_boosters(X: pd.DataFrame) -> pd.DataFrame:
         if values.dtype.kind == "M":
             parts = (
                 (values - values.min()).dt.total_seconds(),
-                values.dt.dayofweek,
-                values.dt.dayofyear,
+                values.dt.day_of_week,
+                values.dt.day_of_year,
                 values.dt.hour,
             )
             columns |= {f"c{k}_{j}": part for j, part in enumerate(parts)}

@@ -144,7 +144,7 @@ def test_non_finite_rows_are_named_or_omitted(make, bad):
         atol=1e-7,
     )
     with pytest.raises(ValueError, match="non-finite"):
-        reference.predict(spoiled[COLUMNS])
+        reference.set_params(nan_policy="raise").predict(spoiled[COLUMNS])
 
 
 def test_columns_are_matched_by_name(make, expected):

@@ -137,8 +137,8 @@ def test_cycles_follow_the_local_clock_and_forecasts_stay_sane(rng):
     when = pd.Series(pd.date_range("2020-01-01", "2023-06-01", freq="5h", tz="America/New_York"))
     truth = (
         np.cos(when.dt.hour * np.pi / 12)
-        + (when.dt.dayofweek > 4)
-        + np.sin(when.dt.dayofyear / 58.1)
+        + (when.dt.day_of_week > 4)
+        + np.sin(when.dt.day_of_year / 58.1)
         + when.index / 2000
     )
     is_past = when < "2023-01-01"

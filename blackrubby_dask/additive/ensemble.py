@@ -157,7 +157,9 @@ class AdditiveRegressor(LibraryRegressor):
         return self.to_sympy()
 
     def __str__(self) -> str:
-        return self.model_.describe(type(self).__name__) if self.is_fitted_ else super().__repr__()
+        if not self.is_fitted_:
+            return super().__repr__()
+        return self._by_target(lambda single: single.model_.describe(type(self).__name__))
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return str(self)

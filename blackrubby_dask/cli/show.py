@@ -16,8 +16,10 @@ def run(options: Namespace) -> None:
 def describe(model: Any) -> str:
     if isinstance(model, BootstrapResult):
         return repr(model)
-    if len(model.estimators_) > 1:
-        return "\n".join(f"{name}: {describe(single)}" for name, single in model.estimators_.items())
+    return model._by_target(_describe_one)
+
+
+def _describe_one(model: Any) -> str:
     lines = [
         model.summary()
         if isinstance(model, BlackRubbyRegressor)

@@ -178,8 +178,9 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
 
     def summary(self) -> str:
         """A few lines on the fitted model, as `print` shows them."""
-        if len(self._fits.each) > 1:
-            return "\n".join(f"{name}: {single.summary()}" for name, single in self.estimators_.items())
+        return self._by_target(BlackRubbyRegressor._summary)
+
+    def _summary(self) -> str:
         fit = self._fit
         ranked = sorted(zip(self.feature_importances_.tolist(), fit.schema.names, strict=True), reverse=True)
         kernel = "learned" if fit.model.ridge.design.fourier.is_learned else "plain"

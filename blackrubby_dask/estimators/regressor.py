@@ -86,6 +86,11 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
     def _exported(self, formula: Formula) -> Formula:
         return self._fit.encoder.exported(formula)
 
+    def _by_target(self, describe: Callable[[Self], str]) -> str:
+        if len(self._fits.each) == 1:
+            return describe(self)
+        return "\n".join(f"{name}: {describe(single)}" for name, single in self.estimators_.items())
+
     def _map(self, function: Callable[[Array], Array], X: Any, *outputs: str) -> list[Any]:
         """A result for each output, of which `function` gives those of one target after another."""
         fits = self._fits
