@@ -22,6 +22,7 @@ _MOST_KERNEL_INDICATORS, _MOST_FORMULA_INDICATORS = 12, 32
 _FEWEST_ROWS = 3
 # Each indicator is one more length scale to learn.
 _ROWS_PER_INDICATOR = 25
+# With this share of rows alone in their label, the residuals already show what a new label does.
 _RARE_SHARE = 0.05
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 

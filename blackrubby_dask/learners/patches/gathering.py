@@ -24,7 +24,6 @@ class Placing(NamedTuple):
     space: Space
     unit: float
     max_weight: float
-    share: float
     steady: Array
     """The columns that a row has alike in training and at `predict`."""
 
@@ -44,8 +43,10 @@ def gather(table: Table, overview: Survey, placing: Placing) -> tuple[Rows, Arra
         rows = placing(overview.sample.rows)
     else:
         share = min(_MOST_ROWS, _MOST_CELLS / len(placing.space.owners)) / overview.count
-        placing, table = placing._replace(share=share), table.as_new()
-        rows = Rows.join(table.reduce("residuals", _place, operator.add, placing, task_rows=_TASK_ROWS))
+        table = table.as_new()
+        rows = Rows.join(
+            table.reduce("residuals", _place, operator.add, placing, share, task_rows=_TASK_ROWS)
+        )
         rows = rows.take(np.argsort(native.hashes(rows.positions, 0)))
     assert rows.groups is not None
     keys, (units, distinct) = rows.groups, pd.factorize(rows.groups)
@@ -55,7 +56,5 @@ def gather(table: Table, overview: Survey, placing: Placing) -> tuple[Rows, Arra
     return Rows(np.asfortranarray(rows.x), rows.y, rows.weights / rows.weights.mean()), keys
 
 
-def _place(blocks: Iterable[Rows], placing: Placing) -> list[Rows]:
-    return [
-        placing(block.take(native.hashes(block.positions, 0) / 2.0**64 < placing.share)) for block in blocks
-    ]
+def _place(blocks: Iterable[Rows], placing: Placing, share: float) -> list[Rows]:
+    return [placing(block.take(native.hashes(block.positions, 0) / 2.0**64 < share)) for block in blocks]

@@ -67,7 +67,7 @@ def patch(
     if len(space.owners) == 0:
         return None
     steady = np.setdiff1d(np.arange(sample.x.shape[1]), table.schema.columns_of(EFFECT))
-    placing = Placing(predict, space, unit, overview.max_weight, 1.0, steady)
+    placing = Placing(predict, space, unit, overview.max_weight, steady)
     rows, keys = gather(table, overview, placing)
     is_held = np.isin(keys, placing.keys(judges))
     if len(rows) - is_held.sum() < _FEWEST_UNITS / 2:
