@@ -38,6 +38,13 @@ typedef struct {
 /* Inputs, targets, and weights or NULL. */
 typedef struct { br_matrix *x; br_matrix *y; br_matrix *weights; } br_table;
 
+/* What patches learn from. A row of metric is a Matern-3/2 kernel's inverse squared length scales, then its variance;
+ * two are added. A row's noise variance is noise over its weight. The points are floats. */
+typedef struct { br_matrix *metric; double noise; br_matrix *points; br_matrix *y; br_matrix *weights; } br_residuals;
+
+/* Patches, as patches/patch.zig describes them: uint32_t, floats, uint8_t and floats. */
+typedef struct { br_matrix *ends; br_matrix *boxes; br_matrix *centres; br_matrix *weights; } br_layer;
+
 typedef struct br_island br_island;
 
 /* The fastest build that this processor runs. Ask the baseline build. */
@@ -74,13 +81,32 @@ br_status br_accumulate(
 /* A sum of cosines. Each row of waves is an amplitude and a phase in turns. */
 br_status br_predict(br_matrix *frequencies, br_matrix *waves, br_matrix *x, br_matrix *out);
 
-/* Two Matern-3/2 kernels, added. A row of metric is one kernel's inverse squared length scales, then its variance.
- * points and centres are floats. out has a row for each centre and a column for each point. */
-br_status br_matern(br_matrix *metric, br_matrix *points, br_matrix *centres, br_matrix *out);
+/* Takes from each column of values the sum of the features, weighted by that column of probes. The first column then
+ * holds residuals, and pulls gets their weighted sums with each pair's cosine and sine and, if it has a further column
+ * for each input, with the pair's derivatives by its frequencies. rounded asks for single precision. */
+br_status br_sweep(
+    br_matrix *frequencies, br_matrix *probes, br_matrix *x, br_matrix *weights, int32_t rounded, br_matrix *values,
+    br_matrix *pulls);
 
-/* For each point, the weighted sum of those kernels over the centres of its leaf. The weights are the last column
- * of centres. patches/matern.zig describes the tree. */
-br_status br_patch_sums(br_matrix *metric, br_matrix *tree, br_matrix *points, br_matrix *centres, br_matrix *out);
+/* Sorts the rows (uint32_t) that order lists into a k-d tree of the points (floats), whose leaves have at most size
+ * rows, as far as nodes has room. count gets the nodes in use. patches/tree.zig describes them. */
+br_status br_partition(
+    br_matrix *points, br_matrix *scales, size_t size, uint64_t seed, br_matrix *order, br_matrix *nodes,
+    size_t *count);
+
+/* Each point's leaf, as uint32_t. */
+br_status br_leaves(br_matrix *nodes, br_matrix *points, br_matrix *out);
+
+/* Adds the slopes of the likelihood of batches of rows (uint32_t). patches/process.zig describes out. */
+br_status br_patch_slopes(br_residuals *residuals, br_matrix *batches, br_matrix *out);
+
+/* Fits a patch to each run of the rows (uint32_t) that order lists, with a centre for at most that share of them.
+ * The layer's ends give the runs, and become those of the centres. The listed rows of values get the patches' values.
+ * Rows of weight 0 shape nothing. */
+br_status br_patch_fit(br_residuals *residuals, double share, br_matrix *order, br_layer *layer, br_matrix *values);
+
+/* The value at each point (floats) of the patch that leaves (uint32_t) names. */
+br_status br_patch_sums(br_matrix *metric, br_layer *layer, br_matrix *leaves, br_matrix *points, br_matrix *out);
 
 /* Adds the Gram matrix of [programs | y] times the upper triangle whitener to the lower triangle of
  * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is

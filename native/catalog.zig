@@ -13,6 +13,7 @@ const limits = .{
     .resolution = @import("gram/panel.zig").resolution,
     .turns = @import("search/genome/genome.zig").max_turns,
     .probe_rows = @import("search/closed_form/dictionary.zig").max_rows,
+    .patch_rows = @import("patches/process.zig").max_rows,
     .plain_exponent = program.max_plain_exponent,
     .nats_per_cost = @as(f64, rules.nats_per_cost),
 };

@@ -5,6 +5,7 @@ const operators = @import("operators/operators.zig");
 const root = @import("root.zig");
 const program = @import("expression/program.zig");
 const handles = @import("search/handle.zig");
+const calls = @import("patches/calls.zig");
 const Random = @import("search/random.zig").Random;
 const Matrix = @import("matrix.zig").Matrix;
 
@@ -117,18 +118,14 @@ const Fuzzer = struct {
                 f.matrix(f64, width, width),
             ),
             root.br_predict(frequencies, f.matrix(f64, count, 2), data.x, f.matrix(f64, rows, 1)),
-            root.br_matern(
-                f.matrix(f64, 2, columns + 1),
-                f.matrix(f32, rows, columns),
-                f.matrix(f32, count, columns),
-                f.matrix(f64, count, rows),
-            ),
-            root.br_patch_sums(
-                f.matrix(f64, 2, columns + 1),
-                f.matrix(f64, count, 4),
-                f.matrix(f32, rows, columns),
-                f.matrix(f32, count, columns + 1),
-                f.matrix(f64, rows, 1),
+            root.br_sweep(
+                frequencies,
+                f.matrix(f64, 2 * count, sizes),
+                data.x,
+                data.weights,
+                @intCast(random.below(2)),
+                f.matrix(f64, rows, sizes),
+                f.matrix(f64, count, 2 + columns * random.below(2)),
             ),
             root.br_library_grams(
                 list,
@@ -156,6 +153,44 @@ const Fuzzer = struct {
             ),
         };
         return std.mem.count(root.Status, &statuses, &.{.ok});
+    }
+
+    fn patches(f: *Fuzzer) usize {
+        const random = &f.random;
+        const rows, const columns = .{ random.below(if (random.chance(0.03)) 700 else 50), random.below(4) };
+        const leaves, const centres = .{ random.below(4), random.below(60) };
+        const points, const order = .{ f.matrix(f32, rows, columns), f.matrix(u32, rows, 1) };
+        const residuals: calls.Residuals = .{
+            .metric = f.matrix(f64, 2, columns + 1),
+            .noise = f.number(),
+            .points = points,
+            .y = f.matrix(f64, rows, 1),
+            .weights = f.matrix(f64, rows, 1),
+        };
+        const layer: calls.Layer = .{
+            .ends = f.counting(f.matrix(u32, leaves, 1), rows / @max(leaves, 1), 1),
+            .boxes = f.matrix(f32, leaves, 2 * columns),
+            .centres = f.matrix(u8, centres, columns),
+            .weights = f.matrix(f32, centres, 1),
+        };
+        const nodes, const values = .{ f.matrix(f64, random.below(30), 4), f.matrix(f64, rows, 1) };
+        const scales, const batches = .{ f.matrix(f64, columns, 1), f.counting(f.matrix(u32, 1, rows), 1, 0) };
+        var count: usize = undefined;
+        const statuses = [_]root.Status{
+            root.br_partition(points, scales, random.below(9), 1, f.counting(order, 1, 0), nodes, &count),
+            root.br_leaves(nodes, points, f.matrix(u32, rows, 1)),
+            root.br_patch_slopes(&residuals, batches, f.matrix(f64, 2, columns + 2)),
+            root.br_patch_fit(&residuals, f.number(), order, &layer, values),
+            root.br_patch_sums(residuals.metric, &layer, f.matrix(u32, rows, 1), points, values),
+        };
+        return std.mem.count(root.Status, &statuses, &.{.ok});
+    }
+
+    /// As a rule, fills the matrix with multiples of `step`, from the `first` on.
+    fn counting(f: *Fuzzer, places: ?*Matrix(u32), step: usize, first: usize) ?*Matrix(u32) {
+        if (places == null or places.?.data == null or f.random.chance(0.1)) return places;
+        for (places.?.data.?[0 .. places.?.rows * places.?.columns], first..) |*place, k| place.* = @intCast(k * step);
+        return places;
     }
 
     fn island(f: *Fuzzer) usize {
@@ -199,7 +234,7 @@ test "no call crashes, whatever it is given" {
             .arena = arena.allocator(),
             .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4],
         };
-        succeeded[0] += fuzzer.kernels();
+        succeeded[0] += fuzzer.kernels() + fuzzer.patches();
         succeeded[1] += fuzzer.island();
     }
     // Enough calls must get past the checks to exercise what lies behind them.

@@ -3,6 +3,7 @@ const std = @import("std");
 const root = @import("root.zig");
 const program = @import("expression/program.zig");
 const handles = @import("search/handle.zig");
+const patches = @import("patches/calls.zig");
 const Matrix = @import("matrix.zig").Matrix;
 
 const header = @embedFile("blackrubby.h");
@@ -16,11 +17,13 @@ const named = .{
     .{ @import("sparse/select.zig").Strategy, "br_strategy" },
     .{ handles.Settings, "br_settings" },
     .{ handles.Table, "br_table" },
+    .{ patches.Residuals, "br_residuals" },
+    .{ patches.Layer, "br_layer" },
 };
 
 fn cName(comptime T: type) []const u8 {
     inline for (named) |entry| if (T == entry[0]) return entry[1];
-    if (T == Matrix(f32) or T == Matrix(u32) or T == Matrix(u64)) return "br_matrix";
+    if (T == Matrix(f32) or T == Matrix(u8) or T == Matrix(u32) or T == Matrix(u64)) return "br_matrix";
     if (T == handles.Handle) return "br_island";
     if (T == @FieldType(Matrix(f64), "data")) return "void*";
     if (T == program.Op) return cName(@typeInfo(T).@"enum".tag_type);

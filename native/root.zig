@@ -6,11 +6,12 @@ const evaluation = @import("expression/evaluate.zig");
 const program = @import("expression/program.zig");
 const tapes = @import("expression/tape.zig");
 const features = @import("fourier/features.zig");
+const descent = @import("fourier/descent.zig");
 const program_grams = @import("gram/program_grams.zig");
 const handles = @import("search/handle.zig");
 const formulas = @import("search/tuning/formulas.zig");
 const sparse = @import("sparse/select.zig");
-const matern = @import("patches/matern.zig");
+const patches = @import("patches/calls.zig");
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
 const Doubles = Matrix(f64);
@@ -253,53 +254,84 @@ pub export fn br_library_grams(
     return run(libraryGrams, .{ programs, table, buckets, whitener, grams, peaks });
 }
 
-const Singles = Matrix(f32);
-
-fn covariance(
+fn sweep(
     arena: Allocator,
-    metric: ?*const Doubles,
-    points: ?*const Singles,
-    centres: ?*const Singles,
-    out: ?*const Doubles,
+    frequencies: ?*const Doubles,
+    probes: ?*const Doubles,
+    x: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    values: ?*const Doubles,
+    pulls: ?*const Doubles,
 ) !void {
-    const rows, const others = .{ try Singles.checked(points), try Singles.checked(centres) };
-    if (others.columns != rows.columns) return error.InvalidArgument;
-    const scales: Doubles = try .shaped(metric, matern.kernels, rows.columns + 1);
-    try matern.covariance(arena, scales, rows, others, try .shaped(out, others.rows, rows.rows));
+    const waves, const inputs = try fourierInputs(frequencies, x);
+    const count, const width = .{ (try Doubles.checked(probes)).columns, (try Doubles.checked(pulls)).columns };
+    if (count == 0 or (width != 2 and width != 2 + inputs.columns)) return error.InvalidArgument;
+    const job: descent.Sweep = .{
+        .frequencies = waves,
+        .probes = try .shaped(probes, 2 * waves.rows, count),
+        .x = inputs,
+        .weights = try weightsFor(weights, inputs.rows),
+        .values = try .shaped(values, inputs.rows, count),
+        .pulls = try .shaped(pulls, waves.rows, width),
+    };
+    try if (rounded != 0) descent.sweep(f32, arena, job) else descent.sweep(f64, arena, job);
 }
 
-pub export fn br_matern(
-    metric: ?*const Doubles,
-    points: ?*const Singles,
-    centres: ?*const Singles,
+pub export fn br_sweep(
+    frequencies: ?*const Doubles,
+    probes: ?*const Doubles,
+    x: ?*const Doubles,
+    weights: ?*const Doubles,
+    rounded: i32,
+    values: ?*const Doubles,
+    pulls: ?*const Doubles,
+) Status {
+    return run(sweep, .{ frequencies, probes, x, weights, rounded, values, pulls });
+}
+
+pub export fn br_partition(
+    points: ?*const Matrix(f32),
+    scales: ?*const Doubles,
+    size: usize,
+    seed: u64,
+    order: ?*const Matrix(u32),
+    nodes: ?*const Doubles,
+    count: ?*usize,
+) Status {
+    return run(patches.partition, .{ points, scales, size, seed, order, nodes, count });
+}
+
+pub export fn br_leaves(nodes: ?*const Doubles, points: ?*const Matrix(f32), out: ?*const Matrix(u32)) Status {
+    return status(patches.leaves(nodes, points, out));
+}
+
+pub export fn br_patch_slopes(
+    residuals: ?*const patches.Residuals,
+    batches: ?*const Matrix(u32),
     out: ?*const Doubles,
 ) Status {
-    return run(covariance, .{ metric, points, centres, out });
+    return run(patches.slopes, .{ residuals, batches, out });
 }
 
-fn patchSums(
-    arena: Allocator,
-    metric: ?*const Doubles,
-    tree: ?*const Doubles,
-    points: ?*const Singles,
-    centres: ?*const Singles,
-    out: ?*const Doubles,
-) !void {
-    const rows, const others = .{ try Singles.checked(points), try Singles.checked(centres) };
-    const nodes = try Doubles.checked(tree);
-    if (others.columns != rows.columns + 1 or nodes.columns != 4) return error.InvalidArgument;
-    const scales: Doubles = try .shaped(metric, matern.kernels, others.columns);
-    try matern.sums(arena, scales, nodes, rows, others, try .shaped(out, rows.rows, 1));
+pub export fn br_patch_fit(
+    residuals: ?*const patches.Residuals,
+    share: f64,
+    order: ?*const Matrix(u32),
+    layer: ?*const patches.Layer,
+    values: ?*const Doubles,
+) Status {
+    return run(patches.fit, .{ residuals, share, order, layer, values });
 }
 
 pub export fn br_patch_sums(
     metric: ?*const Doubles,
-    tree: ?*const Doubles,
-    points: ?*const Singles,
-    centres: ?*const Singles,
+    layer: ?*const patches.Layer,
+    leaves: ?*const Matrix(u32),
+    points: ?*const Matrix(f32),
     out: ?*const Doubles,
 ) Status {
-    return run(patchSums, .{ metric, tree, points, centres, out });
+    return run(patches.sum, .{ metric, layer, leaves, points, out });
 }
 
 fn select(
@@ -445,6 +477,7 @@ test {
     _ = @import("expression/emit.zig");
     _ = @import("fourier/accumulate.zig");
     _ = @import("math/elementary.zig");
+    _ = @import("math/strips.zig");
     _ = @import("search/genome/genome.zig");
     _ = handles;
 }

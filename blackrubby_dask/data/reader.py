@@ -96,6 +96,7 @@ class Reader:
     nan_policy: str
     target: int = 0
     encode: Callable[[Rows], Array] | None = field(default=None, repr=False)
+    retarget: Callable[[Rows], Array] | None = field(default=None, repr=False)
     resample: tuple[Buckets, Array] | None = field(default=None, repr=False)
     """Buckets, and how many times each is drawn."""
 
@@ -131,6 +132,8 @@ class Reader:
             block = replace(block.take(keep), omitted=int((~keep).sum()))
         if self.encode is not None:
             block = replace(block, x=self.encode(block))
+        if self.retarget is not None:
+            block = replace(block, y=self.retarget(block))
         if self.resample is None:
             return block
         buckets, counts = self.resample

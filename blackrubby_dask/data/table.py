@@ -4,6 +4,7 @@ import operator
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import TaskRef
 
-from ..execution import Plan, Sources
+from ..execution import Plan, Sources, is_on_cluster, run_each, shuffled
 from ..native import Array
 from .buckets import Buckets
 from .kinds import labels_in
@@ -27,6 +28,8 @@ _TASK_CELLS = 2**22
 _MANY_TASKS = 8192
 # 2 MB, so that a block stays in the cache between steps.
 _BLOCK_CELLS = 2**18
+# Parts that are no larger in all are gathered in memory, by tasks of so many rows.
+_GATHERED_BYTES, _DEALT_ROWS = 2**28, 2**17
 # As a share of the largest weight: what single precision can leave of a zero, as in cos(90°).
 _WEIGHT_ROUNDING = 1e-6
 TITLES = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
@@ -114,6 +117,9 @@ class Table:
         """The same rows, with other columns. `as_new` encodes them as `predict` would."""
         return replace(self, schema=schema, reader=replace(self.reader, encode=encode), _as_new=as_new)
 
+    def retargeted(self, targets: Callable[[Rows], Array]) -> "Table":
+        return replace(self, reader=replace(self.reader, retarget=targets))
+
     def as_new(self) -> "Table":
         return replace(self, reader=replace(self.reader, encode=self._as_new))
 
@@ -139,9 +145,38 @@ class Table:
         The tree depends on the chunks alone, so no scheduler can change a bit of the result. Work that
         is heavy for each row sets `task_rows`; other work on in-memory data stays in this process.
         """
-        block_rows = block_rows or max(1024, _BLOCK_CELLS // (len(self.schema.names) + 2))
-        wanted = Pass(label, self.reader, summarize, merge, shared, task_rows, block_rows)
+        wanted = Pass(label, self.reader, summarize, merge, shared, task_rows, block_rows or self._block_rows)
         return self.runner(wanted) if self.runner else self.run([wanted])[0]
+
+    def regroup(
+        self,
+        label: str,
+        deal: Callable[..., dict[int, Any]],
+        finish: Callable[[int, Sequence[Any]], T],
+        count: int,
+        size: float,
+        *shared: object,
+    ) -> dict[int, T]:
+        """One pass: `deal(blocks, *shared)` makes parts for `count` destinations, of `size` bytes in all.
+
+        `finish` then gets each destination with its parts, in any order.
+        """
+        if self.in_memory or count == 1 or not (size > _GATHERED_BYTES or is_on_cluster()):
+            dealt = self.reduce(label, partial(_listed, deal), operator.add, *shared, task_rows=_DEALT_ROWS)
+            indices = sorted({index for parts in dealt for index in parts})
+            calls = [partial(finish, k, [parts[k] for parts in dealt if k in parts]) for k in indices]
+            # A lone destination keeps the threads for its own tasks.
+            return dict(
+                zip(indices, run_each(label, calls, local=True) if calls[1:] else [calls[0]()], strict=True)
+            )
+        plan = Plan(label, self.sources)
+        common = plan.share([Pass(label, self.reader, deal, operator.or_, shared, None, self._block_rows)])
+        tasks = [plan.add(_deal, span, common, *pieces) for span, pieces in self._tasks(None)]
+        return shuffled(plan, tasks, count, finish)
+
+    @property
+    def _block_rows(self) -> int:
+        return max(1024, _BLOCK_CELLS // (len(self.schema.names) + 2))
 
     def run(self, passes: Sequence[Pass]) -> list[Any]:
         """Several passes in one reading of the data."""
@@ -222,6 +257,14 @@ def _summarize(span: Span, passes: Sequence[Pass], *pieces: Any) -> _Partial:
     return [
         p.summarize(p.reader.blocks(columns, span.start, p.block_rows), *p.shared) for p in passes
     ], extremes
+
+
+def _deal(span: Span, passes: Sequence[Pass], *pieces: Any) -> Any:
+    return _summarize(span, passes, *pieces)[0][0]
+
+
+def _listed(function: Callable[..., T], *arguments: Any) -> list[T]:
+    return [function(*arguments)]
 
 
 def _merge(merges: Sequence[Callable[[Any, Any], Any]], a: _Partial, b: _Partial) -> _Partial:

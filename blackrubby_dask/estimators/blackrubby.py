@@ -3,7 +3,7 @@
 from .. import parameters
 from ..formula import Formula
 from ..learners import search
-from ..learners.fusion import AUTOMATIC_ROWS, FusedModel, FusionLearner
+from ..learners.fusion import AUTOMATIC_ROWS, Finder, FusedModel, FusionLearner
 from ..learners.ridge import RidgeSettings, check_size
 from ..native import Array, limits
 from .regressor import Regressor
@@ -116,11 +116,16 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             islands=_ISLANDS,
             turns=parameters.whole("sym_turns", self.sym_turns, 1, limits.MAX_TURNS),
         )
-        return FusionLearner(
-            ridge_settings,
-            search_settings if parameters.flag("use_symbolic", self.use_symbolic) else None,
+        finder = Finder(
+            search_settings,
             parameters.whole("sym_rows", self.sym_rows, 1, search.MAX_ROWS),
             parameters.real("sym_time_limit", self.sym_time_limit),
+            ridge_settings.most_formulas,
+            ridge_settings.seed,
+        )
+        return FusionLearner(
+            ridge_settings,
+            finder if parameters.flag("use_symbolic", self.use_symbolic) else None,
             parameters.whole("solve_rows", self.solve_rows, AUTOMATIC_ROWS),
             1e6 * parameters.real("patch_megabytes", self.patch_megabytes),
         )
@@ -193,8 +198,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             + ", ..." * (len(ranked) > _COLUMNS_SHOWN),
         ]
         if patches := fit.model.patches:
-            centres = sum(layer.centres.shape[1] for layer in patches.layers)
-            lines.append(f"  patches: {centres:,} centres in {len(patches.layers)} layers")
+            lines.append(f"  patches: {patches.centres:,} centres")
         if self.champion_ is not None:
             lines.append(f"  champion (only a part of the model): {self.champion_.to_text(digits=5)}")
         return "\n".join(lines)

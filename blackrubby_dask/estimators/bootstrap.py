@@ -1,5 +1,6 @@
 """The bootstrap of any estimator."""
 
+from functools import partial
 from typing import Any
 
 from .. import parameters
@@ -63,7 +64,5 @@ def resamples_of(
         table = estimator._open(*data)
         if table.targets.is_table:
             raise ValueError("bootstrap takes one target at a time, but y has several.")
-        resamples, encoder = with_encoding(
-            table, learner.is_readable, lambda numbers: resample(learner, numbers, draws)
-        )
+        resamples, encoder = with_encoding(table, learner, partial(resample, draws=draws))
     return table, encoder or plain_encoder(table, getattr(resamples, "survey", None)), resamples

@@ -285,11 +285,11 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
 
 
 def _fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
-    def learn(numbers: Table) -> tuple[Learned[M], Calibration]:
-        learned = learner.learn(numbers)
+    def learn(informed: Learner[M], numbers: Table) -> tuple[Learned[M], Calibration]:
+        learned = informed.learn(numbers)
         return learned, cross_fitting.widen(learned, learner, numbers.schema)
 
-    (learned, calibration), encoder = with_encoding(table, learner.is_readable, learn)
+    (learned, calibration), encoder = with_encoding(table, learner, learn)
     encoder, counts = (
         encoder or plain_encoder(table, learned.survey),
         (learned.survey.count, learned.survey.omitted),

@@ -5,7 +5,8 @@ from .blas import one_blas_thread
 from .memory import can_allocate
 from .plan import Graph, Plan, Sources, run_each
 from .quiet import ignoring
-from .schedulers import concurrency, limit_jobs
+from .schedulers import concurrency, is_on_cluster, limit_jobs
+from .shuffle import shuffled
 from .state import guarded, raise_if_cancelled
 
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "concurrency",
     "guarded",
     "ignoring",
+    "is_on_cluster",
     "limit_jobs",
     "one_blas_thread",
     "progress",
     "raise_if_cancelled",
     "run_each",
+    "shuffled",
 ]

@@ -50,6 +50,9 @@ class Plan:
         self._graph[key] = DataNode(key, value)
         return TaskRef(key)
 
+    def include(self, tasks: Graph) -> None:
+        self._graph |= tasks
+
     def add(self, function: Callable[..., Any], *arguments: Any, suffix: str = "") -> TaskRef:
         key = (f"{self._label}{suffix}-{self._name}", len(self._graph))
         self._graph[key] = Task(key, state.guarded, __version__, self._lineage, function, *arguments)

@@ -43,6 +43,10 @@ def client_of(get: Any) -> Any:
     return getattr(get, "__self__", None)
 
 
+def is_on_cluster() -> bool:
+    return client_of(_configured()) is not None
+
+
 def concurrency() -> int:
     """How many tasks can run at once. Inside a task it is 1: the caller is already parallel."""
     if _is_serial():

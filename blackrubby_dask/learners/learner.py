@@ -119,6 +119,14 @@ class Learner(ABC, Generic[M]):
     @abstractmethod
     def learn(self, table: Table) -> Learned[M]: ...
 
+    def first_survey(self, table: Table) -> Survey | None:
+        """Of the user's columns, gaps and all, if the learner can then do without one of their encoding."""
+        return None
+
+    def knowing(self, overview: Survey) -> "Learner[M]":
+        """The learner for a table with this survey."""
+        return self
+
     def among(self, targets: int, rows: int) -> "Learner[M]":
         """The learner for each of several targets."""
         return self

@@ -1,9 +1,9 @@
 """The native core, as functions of NumPy arrays. Every call releases the GIL."""
 
-from . import limits, operators
+from . import limits, operators, patches
 from .binding import Array, kernel_level, usable_levels
 from .island import TECHNIQUES, Hall, Island, allows
-from .kernels import accumulate, features, hashes, matern, patch_sums, predict_waves, ranges, warp
+from .kernels import accumulate, features, hashes, predict_waves, ranges, sweep, warp
 from .limits import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, RESOLUTION
 from .limits import PROGRAM_CAPACITY as MAX_TUNED_TOKENS
 from .operators import ALIASES, OPERATORS
@@ -31,12 +31,12 @@ __all__ = [
     "kernel_level",
     "library_grams",
     "limits",
-    "matern",
     "operators",
-    "patch_sums",
+    "patches",
     "predict_waves",
     "ranges",
     "select",
+    "sweep",
     "usable_levels",
     "warp",
 ]

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +56,14 @@ def describe(array: Array) -> Any:
 
 
 @contextmanager
-def table(x: Array, y: Array, weights: Array | None) -> Iterator[Any]:
-    """A `br_table`, valid within the block."""
-    arrays = [readable(array) for array in (x, y, weights) if array is not None]
-    matrices = [describe(array) for array in arrays]
-    yield ffi.new("br_table *", matrices)
+def structure(name: str, *fields: Array | float | None) -> Iterator[Any]:
+    """A C struct with each array as a `br_matrix`, valid within the block."""
+    values = list(map(_as_argument, fields))
+    yield ffi.new(f"{name} *", values)
+
+
+def table(x: Array, y: Array, weights: Array | None) -> AbstractContextManager[Any]:
+    return structure("br_table", readable(x), readable(y), None if weights is None else readable(weights))
 
 
 def readable(array: Array, dtype: DTypeLike = np.float64) -> Array:
@@ -73,8 +76,8 @@ def readable(array: Array, dtype: DTypeLike = np.float64) -> Array:
 
 def call(function: Any, *arguments: Any) -> None:
     """Calls the core with each array as a `br_matrix`, and `None` as a null pointer."""
-    check(
-        function(
-            *[describe(a) if isinstance(a, np.ndarray) else ffi.NULL if a is None else a for a in arguments]
-        )
-    )
+    check(function(*map(_as_argument, arguments)))
+
+
+def _as_argument(value: Any) -> Any:
+    return describe(value) if isinstance(value, np.ndarray) else ffi.NULL if value is None else value

@@ -52,14 +52,20 @@ def predict_waves(frequencies: Array, waves: Array, x: Array) -> Array:
     return out
 
 
-def matern(metric: Array, points: Array, centres: Array) -> Array:
-    """Shape (points, centres)."""
-    out = np.empty((len(points), len(centres)))
-    call(lib.br_matern, readable(metric), readable(points, np.float32), readable(centres, np.float32), out.T)
-    return out
-
-
-def patch_sums(metric: Array, tree: Array, points: Array, centres: Array) -> Array:
-    out, singles = np.empty(len(points)), (readable(each, np.float32) for each in (points, centres))
-    call(lib.br_patch_sums, readable(metric), readable(tree), *singles, out)
-    return out
+def sweep(
+    frequencies: Array,
+    probes: Array,
+    x: Array,
+    weights: Array | None,
+    values: Array,
+    *,
+    rounded: bool,
+    by_frequency: bool = False,
+) -> Array:
+    """Takes `features @ probes` from `values`, and returns the pulls of its first column on each pair."""
+    if values.dtype != np.float64 or not values.flags.behaved:
+        raise ValueError("The values must be a writable float64 array.")
+    pulls = np.zeros((len(frequencies), 2 + by_frequency * x.shape[1]))
+    inputs = readable(frequencies), readable(probes), readable(x), _optional(weights)
+    call(lib.br_sweep, *inputs, rounded, values, pulls)
+    return pulls

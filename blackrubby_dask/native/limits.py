@@ -30,3 +30,6 @@ MAX_PLAIN_EXPONENT: int = _limits["plain_exponent"]
 
 NATS_PER_COST: float = _limits["nats_per_cost"]
 """What one unit of a formula's cost adds to its description."""
+
+MAX_PATCH_ROWS: int = _limits["patch_rows"]
+"""The most rows that a patch solves at once."""

@@ -58,7 +58,7 @@ def _array(dtype: str) -> Kind:
 
 FLAG, INTEGER, TEXT, REAL = _scalar(bool), _scalar(int), _scalar(str), Kind(_write_real, _read_real)
 REALS, INTEGERS, SMALL_INTEGERS = _array("float64"), _array("int64"), _array("int8")
-SINGLES = _array("float32")
+SINGLES, COUNTS, BYTES = _array("float32"), _array("uint32"), _array("uint8")
 PROGRAM = Kind(
     lambda program: {
         "type": "program",

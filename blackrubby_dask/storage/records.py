@@ -5,22 +5,25 @@ from typing import Any, NamedTuple
 from ..data import Schema, Targets
 from ..data.encoder import Effects, Encoder, Feature, Labels
 from ..formula import Formula
-from ..learners.fusion import FusedModel, PatchedEnsemble
+from ..learners.fusion import FusedEnsemble, FusedModel
 from ..learners.learner import Fit, Fits
-from ..learners.patches.model import Layer, Patches
+from ..learners.patches.model import Cell, Layer, Patches
 from ..learners.patches.space import Space
-from ..learners.ridge import RidgeModel
+from ..learners.ridge import Link, RidgeModel
 from ..learners.ridge.features import Design, FormulaBlock, FourierBlock, LinearBlock, Scaler
 from ..learners.ridge.influence import RidgeEnsemble
 from ..learners.search import Front
 from ..learners.sparse.basis import Basis
 from ..learners.sparse.model import AdditiveModel, Term
+from ..native.patches import Centres
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.calibration import Calibration
 from ..statistics.noise import Noise
 from ..statistics.noise_size import NoiseSize
 from ..statistics.spread import Spread
 from .kinds import (
+    BYTES,
+    COUNTS,
     FLAG,
     INTEGER,
     INTEGERS,
@@ -103,13 +106,17 @@ DESIGN = record(
     times=each(INTEGER),
 )
 RIDGE = record("ridge", RidgeModel, design=DESIGN, weights=REALS)
+LINK = record("link", Link, origin=REAL, unit=REAL, top=REAL)
 SPACE = record("space", Space, numbers=INTEGERS, knots=REALS, levels=REALS, labels=INTEGERS)
-LAYER = record("layer", Layer, metric=REALS, tree=REALS, centres=SINGLES)
-PATCHES = record("patches", Patches, space=SPACE, layers=each(LAYER), unit=REAL)
+CENTRES = record("centres", Centres, ends=COUNTS, boxes=SINGLES, levels=BYTES, weights=SINGLES)
+LAYER = record("layer", Layer, metric=REALS, tree=REALS, centres=CENTRES)
+CELL = record("cell", Cell, columns=INTEGERS, layers=each(LAYER))
+PATCHES = record("patches", Patches, space=SPACE, tree=REALS, cells=each(CELL), unit=REAL)
 FUSED = record(
     "fused",
     FusedModel,
     ridge=RIDGE,
+    link=optional(LINK),
     alpha=REAL,
     bandwidth=REAL,
     champion=optional(FORMULA),
@@ -167,15 +174,21 @@ FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FOR
 RIDGE_ENSEMBLE = record(
     "ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS, mixtures=optional(SMALL_INTEGERS)
 )
-PATCHED_ENSEMBLE = record(
-    "patched_ensemble", PatchedEnsemble, members=RIDGE_ENSEMBLE, model=RIDGE, patches=PATCHES, offsets=REALS
+FUSED_ENSEMBLE = record(
+    "fused_ensemble",
+    FusedEnsemble,
+    members=RIDGE_ENSEMBLE,
+    ridge=RIDGE,
+    link=optional(LINK),
+    patches=optional(PATCHES),
+    offsets=REALS,
 )
 BOOTSTRAP = record(
     "bootstrap",
     Spread,
     encoder=ENCODER,
     nan_policy=TEXT,
-    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE, PATCHED_ENSEMBLE),
+    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE, FUSED_ENSEMBLE),
     inclusion_probabilities=by_name(REAL),
     column_inclusion_probabilities=by_name(REAL),
     coefficients=by_name(REALS),

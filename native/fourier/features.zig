@@ -8,6 +8,24 @@ const Matrix = @import("../matrix.zig").Matrix;
 /// Inputs are clamped here. A phase that far out has lost its fraction anyway.
 pub const max_input = 1e9;
 
+/// For each block of as many frequencies as a vector has lanes, one vector for each input.
+pub fn pack(comptime F: type, arena: std.mem.Allocator, frequencies: Matrix(f64)) ![]simd.Vector(F) {
+    const lanes = simd.lanes(F);
+    const vectors = try arena.alloc(simd.Vector(F), @divCeil(frequencies.rows, lanes) * frequencies.columns);
+    @memset(vectors, @splat(0));
+    for (0..frequencies.rows) |pair| for (0..frequencies.columns) |j| {
+        const block: *[lanes]F = @ptrCast(&vectors[pair / lanes * frequencies.columns + j]);
+        block[pair % lanes] = @floatCast(frequencies.at(pair, j).*);
+    };
+    return vectors;
+}
+
+/// In single precision, a phase too large to have a fraction becomes a whole turn.
+pub inline fn resolved(phase: anytype) @TypeOf(phase) {
+    const bound: @TypeOf(phase) = @splat(0x1p21);
+    return if (simd.Element(@TypeOf(phase)) == f64) phase else simd.select(@abs(phase) < bound, phase, bound);
+}
+
 /// `T` is the panel's type: `f64`, or `i32` for rounded features, whose phases need only `f32`.
 pub fn Features(comptime T: type) type {
     return struct {
@@ -18,7 +36,6 @@ pub fn Features(comptime T: type) type {
         const row_group = simd.registers / 4;
 
         panel: panels.Panel(T),
-        /// For each group of `lanes` frequencies, one vector for each input.
         frequencies: []V,
         /// For each group of rows and each input, that group's values.
         inputs: [][row_group]F,
@@ -27,15 +44,9 @@ pub fn Features(comptime T: type) type {
         /// `frequencies` has a row for each pair of features, in turns per unit of input.
         pub fn init(arena: std.mem.Allocator, frequencies: Matrix(f64)) !Self {
             const dimension = frequencies.columns;
-            const packed_frequencies = try arena.alloc(V, @divCeil(frequencies.rows, lanes) * dimension);
-            @memset(packed_frequencies, @splat(0));
-            for (0..frequencies.rows) |pair| for (0..dimension) |j| {
-                const group: *[lanes]F = @ptrCast(&packed_frequencies[pair / lanes * dimension + j]);
-                group[pair % lanes] = @floatCast(frequencies.at(pair, j).*);
-            };
             return .{
                 .panel = try .init(arena, 2 * frequencies.rows),
-                .frequencies = packed_frequencies,
+                .frequencies = try pack(F, arena, frequencies),
                 .inputs = try arena.alloc([row_group]F, panels.max_rows / row_group * dimension),
                 .dimension = dimension,
             };
@@ -95,8 +106,7 @@ pub fn Features(comptime T: type) type {
                 const amplitude = @as(V, @splat(factor));
                 return .{ elementary.cosTurns(phase) * amplitude, elementary.sinTurns(phase) * amplitude };
             }
-            const bound: V = @splat(0x1p21);
-            const turns = simd.select(@abs(phase) < bound, phase, bound);
+            const turns = resolved(phase);
             const scale: V = @splat(@floatCast(factor * panels.resolution));
             return .{
                 @bitCast(simd.fma(elementary.cosTurns(turns), scale, simd.rounder(V))),

@@ -72,6 +72,12 @@ pub inline fn exp(x: anytype) @TypeOf(x) {
     return fma(first, p, first) * powerOfTwo(n - half);
 }
 
+/// For arguments whose results are normal numbers.
+pub inline fn moderateExp(x: anytype) @TypeOf(x) {
+    const n, const p = reduceExp(x);
+    return fma(powerOfTwo(n), p, powerOfTwo(n));
+}
+
 pub inline fn tanh(x: anytype) @TypeOf(x) {
     const V = @TypeOf(x);
     const saturated = splat(V, 20);

@@ -1,115 +1,115 @@
-//! Sums of Matérn-3/2 kernels around centres, in single precision, and the tree that picks a row's centres.
+//! The patches' covariance: two Matérn-3/2 kernels, added, in single precision.
 const std = @import("std");
 const simd = @import("../math/simd.zig");
 const elementary = @import("../math/elementary.zig");
-const matrices = @import("../matrix.zig");
-const Matrix = matrices.Matrix;
+const strips = @import("../math/strips.zig");
+const Matrix = @import("../matrix.zig").Matrix;
 
-const V = simd.Vector(f32);
-const lanes = simd.lanes(f32);
+const Line = strips.Line;
 /// Each kernel has its own length scales.
 pub const kernels = 2;
-/// Any kernel is 0 here, and no sum of such squares overflows.
-const far = 1e12;
+/// A kernel is level from this distance on, at 4e-8. Smaller values would end as slow subnormal numbers.
+const reach = 20;
+/// The noise of the points that pad a matrix to whole strips. It leaves them no say.
+const deafening = 1e10;
 
-/// One point's kernel values with a run of centres.
-const Kernel = struct {
-    /// For each column and kernel, one over the squared length scale; and then the kernels' variances.
+pub const Metric = struct {
+    /// For each coordinate and kernel, one over the squared length scale.
     scales: [][kernels]f32,
-    point: []f32,
+    variances: [kernels]f32,
 
-    fn init(arena: std.mem.Allocator, metric: Matrix(f64)) !Kernel {
-        const scales = try arena.alloc([kernels]f32, metric.columns);
-        for (scales, 0..) |*scale, j| for (scale, 0..) |*value, k| {
-            value.* = @floatCast(metric.at(k, j).*);
+    /// A row of `given` is one kernel's scales, then its variance.
+    pub fn init(arena: std.mem.Allocator, given: Matrix(f64)) !Metric {
+        const all = try arena.alloc([kernels]f32, given.columns);
+        for (all, 0..) |*entry, j| for (entry, 0..) |*value, k| {
+            value.* = @floatCast(given.at(k, j).*);
         };
-        return .{ .scales = scales, .point = try arena.alloc(f32, metric.columns - 1) };
+        return .{ .scales = all[0 .. all.len - 1], .variances = all[all.len - 1] };
     }
 
-    fn moveTo(kernel: Kernel, points: Matrix(f32), row: usize) void {
-        for (kernel.point, 0..) |*value, j| value.* = @min(@max(points.at(row, j).*, -far), far);
+    /// From `point` to a line of others, of which `others.line(index, j)` gives coordinate `j`.
+    pub inline fn squares(metric: Metric, point: []const f32, others: anytype, index: usize) [kernels]Line {
+        var sums: [kernels]Line = @splat(@splat(0));
+        for (point, metric.scales, 0..) |coordinate, scale, j| {
+            const gap = others.line(index, j) - simd.splat(Line, coordinate);
+            inline for (&sums, scale) |*sum, weight| sum.* = simd.fma(gap * gap, simd.splat(Line, weight), sum.*);
+        }
+        return sums;
     }
 
-    inline fn values(kernel: Kernel, centres: Matrix(f32), start: usize) V {
-        var squares: [kernels]V = @splat(@splat(0));
-        for (kernel.point, kernel.scales[0..kernel.point.len], 0..) |coordinate, scale, j| {
-            const gap = load(centres, start, j) - simd.splat(V, coordinate);
-            inline for (&squares, scale) |*sum, weight| sum.* = simd.fma(gap * gap, simd.splat(V, weight), sum.*);
-        }
-        var total: V = @splat(0);
-        inline for (squares, kernel.scales[kernel.point.len]) |square, variance| {
-            // Further out, the value would be subnormal, and slow.
-            const distance = @min(@sqrt(square), simd.splat(V, 60));
-            total = simd.fma((distance + simd.splat(V, 1)) * elementary.exp(-distance), simd.splat(V, variance), total);
-        }
-        return total;
+    /// One kernel's value, and its value over one plus the distance.
+    pub inline fn curve(metric: Metric, comptime k: usize, square: Line) [2]Line {
+        const limit = simd.splat(Line, reach * reach);
+        const distance = @sqrt(simd.select(square < limit, square, limit));
+        const decay = elementary.moderateExp(-distance) * simd.splat(Line, metric.variances[k]);
+        return .{ simd.fma(distance, decay, decay), decay };
+    }
+
+    pub inline fn values(metric: Metric, point: []const f32, others: anytype, index: usize) Line {
+        const sums = metric.squares(point, others, index);
+        return metric.curve(0, sums[0])[0] + metric.curve(1, sums[1])[0];
+    }
+
+    /// `weights` has a line for each line of `others`.
+    pub fn weightedSum(metric: Metric, point: []const f32, others: Cloud, weights: []const Line) f32 {
+        var sum: Line = @splat(0);
+        for (weights[0..others.lines()], 0..) |line, index| sum = simd.fma(metric.values(point, others, index), line, sum);
+        return simd.total(sum);
+    }
+
+    /// Factors the covariance of the cloud's points, with each one's noise. `least` is below every noise.
+    pub fn factor(metric: Metric, cloud: Cloud, noises: []const f32, least: f32, out: *strips.Square) void {
+        out.count = cloud.lines();
+        for (0..out.count) |index| for (out.strip(index)[0 .. (index + 1) * strips.width], 0..) |*line, row| {
+            line.* = metric.values(cloud.point(row), cloud, index);
+        };
+        for (0..out.count * strips.width) |row| out.at(row, row).* += if (row < cloud.len) noises[row] else deafening;
+        out.factor(least);
     }
 };
 
-inline fn load(centres: Matrix(f32), start: usize, column: usize) V {
-    var values: [lanes]f32 = undefined;
-    centres.gather(start, column, &values);
-    return values;
-}
+/// Points, held both one by one and in lines. The last line is padded with copies of the first point.
+pub const Cloud = struct {
+    by_point: []f32,
+    by_line: []Line,
+    dimension: usize,
+    len: usize = 0,
 
-/// `out` has a row for each centre, and a column for each point.
-pub fn covariance(
-    arena: std.mem.Allocator,
-    metric: Matrix(f64),
-    points: Matrix(f32),
-    centres: Matrix(f32),
-    out: Matrix(f64),
-) !void {
-    const kernel: Kernel = try .init(arena, metric);
-    for (0..points.rows) |row| {
-        kernel.moveTo(points, row);
-        var start: usize = 0;
-        while (start < centres.rows) : (start += lanes) {
-            const wide: [lanes]f64 = @as(@Vector(lanes, f64), @floatCast(kernel.values(centres, start)));
-            out.scatter(start, row, &wide);
-        }
+    pub fn init(arena: std.mem.Allocator, most: usize, dimension: usize) !Cloud {
+        const count = @divCeil(most, strips.width);
+        return .{
+            .by_point = try arena.alloc(f32, count * strips.width * dimension),
+            .by_line = try arena.alloc(Line, count * dimension),
+            .dimension = dimension,
+        };
     }
-}
 
-/// The last column of `centres` holds their weights.
-pub fn sums(
-    arena: std.mem.Allocator,
-    metric: Matrix(f64),
-    tree: Matrix(f64),
-    points: Matrix(f32),
-    centres: Matrix(f32),
-    out: Matrix(f64),
-) !void {
-    const kernel: Kernel = try .init(arena, metric);
-    for (0..points.rows) |row| {
-        kernel.moveTo(points, row);
-        var start, const end = try leafOf(tree, kernel.point, centres.rows);
-        var total: @Vector(lanes, f64) = @splat(0);
-        while (start < end) : (start += lanes) {
-            const is_own = std.simd.iota(u32, lanes) < @as(@Vector(lanes, u32), @splat(@min(end - start, lanes)));
-            const weights = simd.select(is_own, load(centres, start, kernel.point.len), simd.splat(V, 0));
-            total += @floatCast(kernel.values(centres, start) * weights);
-        }
-        out.at(row, 0).* = simd.total(total);
+    pub inline fn lines(cloud: Cloud) usize {
+        return @divCeil(cloud.len, strips.width);
     }
-}
 
-/// A node is a column, a cut, and the later nodes at or below it and above it. A leaf has the column -1, and
-/// then the start and the end of its centres.
-fn leafOf(tree: Matrix(f64), point: []const f32, centres: usize) matrices.Error![2]usize {
-    var node: usize = 0;
-    while (node < tree.rows) {
-        if (tree.at(node, 0).* == -1) {
-            return .{ try index(tree.at(node, 2).*, centres + 1), try index(tree.at(node, 3).*, centres + 1) };
-        }
-        const is_below = point[try index(tree.at(node, 0).*, point.len)] <= tree.at(node, 1).*;
-        const next = try index(tree.at(node, if (is_below) 2 else 3).*, tree.rows);
-        if (next <= node) break;
-        node = next;
+    pub inline fn point(cloud: Cloud, row: usize) []f32 {
+        return cloud.by_point[row * cloud.dimension ..][0..cloud.dimension];
     }
-    return error.InvalidArgument;
-}
 
-fn index(value: f64, count: usize) matrices.Error!usize {
-    return if (value >= 0 and value < @as(f64, @floatFromInt(count))) @intFromFloat(value) else error.InvalidArgument;
-}
+    pub inline fn line(cloud: Cloud, index: usize, j: usize) Line {
+        return cloud.by_line[index * cloud.dimension + j];
+    }
+
+    pub fn load(cloud: *Cloud, points: Matrix(f32), rows: []const u32) void {
+        for (0..cloud.dimension) |j| for (rows, 0..) |row, k| {
+            cloud.point(k)[j] = points.at(row, j).*;
+        };
+        cloud.seal(rows.len);
+    }
+
+    /// Takes the first `len` points as they were written.
+    pub fn seal(cloud: *Cloud, len: usize) void {
+        cloud.len = len;
+        for (len..cloud.lines() * strips.width) |row| @memcpy(cloud.point(row), cloud.point(0));
+        for (0..cloud.lines() * strips.width) |row| for (cloud.point(row), 0..) |value, j| {
+            const first = (row / strips.width * cloud.dimension + j) * strips.width;
+            strips.scalars(cloud.by_line)[first + row % strips.width] = value;
+        };
+    }
+};

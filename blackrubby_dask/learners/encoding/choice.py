@@ -10,6 +10,7 @@ from ...data import GapsError, Rows, Survey, Table, survey
 from ...data.encoder import DAY, IDENTITY, Encoder, Feature, Labels, typical_of, wall_clock
 from ...data.kinds import LABEL, NO_LABEL, NUMBER, is_date
 from ...native import Array
+from ..learner import Learner, M
 from .effects import EFFECTS, with_effects
 
 T = TypeVar("T")
@@ -27,18 +28,22 @@ _RARE_SHARE = 0.05
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
 
-def with_encoding(table: Table, is_readable: bool, work: Callable[[Table], T]) -> tuple[T, Encoder | None]:
-    """`work` on the table's numbers, and the encoder that made them, if it takes one.
-
-    Only features that a formula can show are readable.
-    """
-    if not table.schema.kinds and not (is_readable and table.reader.nan_policy == "learn"):
+def with_encoding(
+    table: Table, learner: Learner[M], work: Callable[[Learner[M], Table], T]
+) -> tuple[T, Encoder | None]:
+    """`work` on the table's numbers, and the encoder that made them, if it takes one."""
+    known, is_readable = learner.first_survey(table), learner.is_readable
+    if not (
+        table.schema.kinds
+        or (is_readable and table.reader.nan_policy == "learn")
+        or (known and known.has_gaps)
+    ):
         try:
-            return work(table), None
+            return work(learner.knowing(known) if known else learner, table), None
         except GapsError:
             pass
     size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(table.schema.names), 2048))
-    overview = survey(table, size, 0, allows_gaps=True)
+    overview = known or survey(table, size, 0, allows_gaps=True)
     rows, kinds = overview.sample.whole(), table.schema.kinds or (NUMBER,) * len(table.schema.names)
     features = [
         feature for k in range(len(kinds)) for feature in _features(overview, rows, k, kinds, is_readable)
@@ -47,7 +52,9 @@ def with_encoding(table: Table, is_readable: bool, work: Callable[[Table], T]) -
     encoder = Encoder(table.schema, tuple(_with_texts(table, features) if is_readable else features), typical)
     encoder = replace(encoder, known_labels=tuple(_known_labels(rows, table.schema.columns_of(LABEL))))
     encoder, encode = with_effects(table, overview, encoder)
-    return work(table.encoded(encoder.encoded_schema, encode, encoder.of_rows)), encoder
+    if known:
+        learner = learner.knowing(known.encoded(encode, encoder))
+    return work(learner, table.encoded(encoder.encoded_schema, encode, encoder.of_rows)), encoder
 
 
 def plain_encoder(table: Table, overview: Survey | None) -> Encoder:

@@ -1,7 +1,6 @@
-"""The rows that patches learn from: their coordinates, and the global model's residuals."""
+"""Brings each cell its rows: their coordinates, and the global model's residuals."""
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,52 +8,89 @@ import numpy as np
 import pandas as pd
 
 from ... import native
-from ...data import Rows, Survey, Table, keys_of, merged
+from ...data import Rows, keys_of, merged
 from ...native import Array
+from ...native import patches as kernels
+from ..ridge import Link
+from .model import by_cell
 from .space import Space
 
-# The rows are held in memory, in single precision: 128 MB.
-_MOST_ROWS, _MOST_CELLS = 2**21, 2**25
-# About 30 ms of predicting.
-_TASK_ROWS = 2**17
+# A cell is fitted by one task, which holds about four times its 32 MB of coordinates.
+_CELL_ROWS, _CELL_NUMBERS = 2**19, 2**23
+# The sample could not place the cuts of more cells well, and no budget has centres for their rows.
+_MOST_CELLS = 256
+
+
+class Cuts(NamedTuple):
+    tree: Array
+    shares: Array
+    """For each cell, the share of its rows that it takes."""
+    rows: float
+    """About how many that makes in all."""
+
+
+def cut_cells(points: Array, scales: Array, count: int, most_rows: float) -> Cuts:
+    """`points` are a sample of `count` rows."""
+    cell_rows = min(_CELL_ROWS, _CELL_NUMBERS // points.shape[1])
+    share = min(1, most_rows / count, _MOST_CELLS * cell_rows / count)
+    size = max(int(len(points) * cell_rows / (share * count)), 1)
+    nodes, _, ends = kernels.partition(points, np.arange(len(points)), scales, size, np.random.default_rng(0))
+    sampled = np.diff(ends, prepend=0)
+    # Rows at one point cannot be cut apart, and are thinned.
+    shares = share * np.minimum(size / sampled, 1)
+    return Cuts(nodes, shares, float(shares @ sampled) * count / len(points))
+
+
+def steps_to(y: Array, levels: Array, link: Link | None) -> Array:
+    return link.steps(y, levels) if link else y - levels
 
 
 class Placing(NamedTuple):
     predict: Callable[[Array], Array]
+    link: Link | None
     space: Space
     unit: float
     max_weight: float
     steady: Array
     """The columns that a row has alike in training and at `predict`."""
 
-    def keys(self, rows: Rows) -> Array:
-        return keys_of(replace(rows, x=rows.x[:, self.steady]))
-
     def __call__(self, block: Rows) -> Rows:
         """Coordinates and residuals. The groups are the keys of the rows' units."""
         prediction = self.predict(block.x)
-        residuals, shares = (block.y - prediction) / self.unit, block.weights / self.max_weight
-        return Rows(self.space(block.x, prediction), residuals, shares, block.positions, self.keys(block))
-
-
-def gather(table: Table, overview: Survey, placing: Placing) -> tuple[Rows, Array]:
-    """As many rows as may be held, in a random order that no chunking changes; and their keys."""
-    if overview.is_whole and len(placing.steady) == len(table.schema.names):
-        rows = placing(overview.sample.rows)
-    else:
-        share = min(_MOST_ROWS, _MOST_CELLS / len(placing.space.owners)) / overview.count
-        table = table.as_new()
-        rows = Rows.join(
-            table.reduce("residuals", _place, operator.add, placing, share, task_rows=_TASK_ROWS)
+        residuals, shares = (
+            steps_to(block.y, prediction, self.link) / self.unit,
+            block.weights / self.max_weight,
         )
-        rows = rows.take(np.argsort(native.hashes(rows.positions, 0)))
-    assert rows.groups is not None
-    keys, (units, distinct) = rows.groups, pd.factorize(rows.groups)
-    if overview.sample.rows.groups is None and len(distinct) < len(keys):
+        keys = keys_of(
+            block if len(self.steady) == block.x.shape[1] else replace(block, x=block.x[:, self.steady])
+        )
+        singles = residuals.astype(np.float32), shares.astype(np.float32)
+        return Rows(self.space(block.x, prediction), *singles, block.positions, keys)
+
+
+def deal(blocks: Iterable[Rows], placing: Placing, cuts: Cuts) -> dict[int, Rows]:
+    def draws(rows: Rows) -> Array:
+        return native.hashes(rows.positions, 0) / 2.0**64
+
+    if cuts.shares.max() < 1:
+        blocks = (block.take(draws(block) < cuts.shares.max()) for block in blocks)
+    rows = Rows.join([placing(block) for block in blocks])
+    chances = draws(rows)
+    return {
+        index: rows.take(places[chances[places] <= cuts.shares[index]])
+        for index, places in by_cell(cuts.tree, rows.x).items()
+    }
+
+
+def assemble(parts: Sequence[Rows], has_groups: bool) -> Rows:
+    """A cell's rows, in a random order that no chunking changes, and with a mean weight of 1."""
+    rows = Rows.join(parts)
+    rows = rows.take(np.argsort(native.hashes(rows.positions, 0)))
+    rows = Rows(
+        rows.x, rows.y.astype(np.float64), rows.weights.astype(np.float64) + 1e-30, groups=rows.groups
+    )
+    units, keys = pd.factorize(rows.groups)
+    if not has_groups and len(keys) < len(rows):
         # Copies would pass for neighbours that agree without noise.
-        rows, keys = merged(rows, units), distinct
-    return Rows(np.asfortranarray(rows.x), rows.y, rows.weights / rows.weights.mean()), keys
-
-
-def _place(blocks: Iterable[Rows], placing: Placing, share: float) -> list[Rows]:
-    return [placing(block.take(native.hashes(block.positions, 0) / 2.0**64 < share)) for block in blocks]
+        rows = replace(merged(rows, units), groups=keys)
+    return replace(rows, x=np.asfortranarray(rows.x), weights=rows.weights / rows.weights.mean())

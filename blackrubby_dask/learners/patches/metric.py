@@ -7,15 +7,15 @@ import numpy as np
 
 from ...data import Rows
 from ...execution import raise_if_cancelled
-from ...native import Array, lapack
+from ...native import Array
+from ...native import patches as kernels
 from ..ridge.kernel.adam import Adam
-from .tree import grow
 
-_STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 160
-# Who is a neighbour changes with the metric.
-_REFRESH_STEPS = 16
-# Learning ends there, unless neighbours say so many nats a row about each other.
-_VERDICT_STEP, _LEAST_NATS = 32, 0.002
+_STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 256
+# Who is a neighbour changes with the metric, most of all at first.
+_REFRESH_STEPS = (0, 12, 32, 72)
+# Learning ends there, unless in the last steps neighbours said so many nats a row about each other.
+_VERDICT_STEP, _JUDGED_STEPS, _LEAST_NATS = 32, 8, 0.002
 # In deviations. A wilder residual would swing its whole batch.
 _WILD = 4
 # Of the residuals' variance. It keeps the covariance positive definite.
@@ -46,7 +46,7 @@ class Process(NamedTuple):
 
 def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process | None:
     """`None` if neighbours' residuals have nothing in common."""
-    rng = np.random.default_rng(seed)
+    rng, members = np.random.default_rng(seed), np.flatnonzero(rows.weights)
     count, rows = owners.max() + 1, replace(rows, y=np.clip(rows.y, -_WILD, _WILD))
     # About the spacing of the batches, in few dimensions; in many, the whole cloud is one neighbourhood.
     start = max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5
@@ -55,56 +55,33 @@ def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process |
     gains: list[float] = []
     for step in range(_STEPS):
         raise_if_cancelled()
-        if step == _VERDICT_STEP and np.mean(gains[-_REFRESH_STEPS * _BATCHES // 2 :]) < _LEAST_NATS:
+        if step == _VERDICT_STEP and np.mean(gains[-_JUDGED_STEPS:]) < _LEAST_NATS:
             return None
-        if step % _REFRESH_STEPS == 0:
-            cells = grow(rows.x, process.scales[owners], 2 * _BATCH_ROWS, rng, is_pruned=True).leaves
-        batches = [
-            rows.take(rng.permutation(cells[k])[:_BATCH_ROWS])
-            for k in rng.integers(len(cells), size=_BATCHES)
-        ]
-        results = [gradients(process, owners, batch) for batch in batches]
-        gains += [gain for gain, _ in results]
-        adam.step(
-            {
-                name: np.sum([getattr(slopes, name) for _, slopes in results], axis=0)
-                for name in process._fields
-            }
-        )
+        if step in _REFRESH_STEPS:
+            tree = kernels.partition(rows.x, members, process.scales[owners], _BATCH_ROWS, rng)
+            batches = _batches(tree)
+        gain, slopes = gradients(process, owners, rows, batches[rng.integers(len(batches), size=_BATCHES)])
+        gains.append(gain)
+        adam.step(slopes._asdict())
     return process
 
 
-def gradients(process: Process, owners: Array, batch: Rows) -> tuple[float, Process]:
+def _batches(tree: kernels.Tree) -> Array:
+    """The rows of each leaf, padded with its first."""
+    starts = np.append(0, tree.ends[:-1])[:, None]
+    places = starts + np.arange(_BATCH_ROWS)
+    return tree.order[np.where(places < tree.ends[:, None], places, starts)]
+
+
+def gradients(process: Process, owners: Array, rows: Rows, batches: Array) -> tuple[float, Process]:
     """The nats a row that the process gains on white noise, and the slopes of its negative log likelihood."""
-    count, noise = len(batch), 1 / np.maximum(batch.weights, 1e-9)
-    covariance, centred, parts = (
-        np.diag(process.noise_variance * noise),
-        batch.x - batch.x.mean(axis=0, dtype=np.float64),
-        [],
+    sums = kernels.slopes(
+        kernels.Residuals(process.metric(owners), process.noise_variance, *rows.arrays), batches
     )
-    for inverse_lengths, variance in zip(
-        process.inverse_lengths, np.exp(2 * process.amplitudes), strict=True
-    ):
-        points = centred * np.exp(inverse_lengths[owners])
-        norms = np.einsum("ij,ij->i", points, points)
-        distances = np.sqrt(np.abs(norms + norms[:, None] - 2 * points @ points.T.copy()))
-        decay = variance * np.exp(-np.minimum(distances, 60))
-        distances += 1
-        distances *= decay
-        covariance += distances
-        parts.append((points, distances, decay))
-    if not lapack.cholesky(covariance.T):
-        return 0.0, Process(np.zeros_like(process.inverse_lengths), np.zeros(2), -np.ones(1))
-    half_log_determinant = np.log(covariance.diagonal()).sum()
-    q = lapack.invert(covariance.T)
-    solved = q @ batch.y
-    white = (np.log(noise).sum() + batch.y**2 @ (1 / noise)) / 2
-    q -= np.outer(solved, solved)
-    by_lengths = []
-    for points, _, decay in parts:
-        decay *= q
-        by_column = np.einsum("ij,ij->j", points, decay @ points - decay.sum(axis=1)[:, None] * points)
-        by_lengths.append(np.bincount(owners, by_column))
-    by_amplitudes = np.array([np.vdot(q, curve) for _, curve, _ in parts])
-    slopes = Process(np.array(by_lengths), by_amplitudes, np.exp(2 * process.noise) * (q.diagonal() @ noise))
-    return (white - half_log_determinant - solved @ batch.y / 2) / count, slopes
+    by_noise, gain = sums[:, -1]
+    slopes = Process(
+        np.array([np.bincount(owners, by_column) for by_column in sums[:, :-2]]),
+        sums[:, -2],
+        by_noise * np.exp(2 * process.noise) / process.noise_variance,
+    )
+    return gain / (np.count_nonzero(batches != batches[:, :1]) + len(batches)), slopes

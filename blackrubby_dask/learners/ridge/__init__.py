@@ -4,13 +4,16 @@
 """
 
 from .kernel.choice import choose_kernel
+from .link import Link
 from .memory import check_size, memory_bounded
 from .model import RidgeModel
-from .problem import Offer, RidgeSettings, pose, sample_rows
+from .problem import Offer, Problem, RidgeSettings, pose, sample_rows
 from .solve import Solution, solve
 
 __all__ = [
+    "Link",
     "Offer",
+    "Problem",
     "RidgeModel",
     "RidgeSettings",
     "Solution",

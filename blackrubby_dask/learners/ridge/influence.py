@@ -20,6 +20,7 @@ from ...native import Array, lapack
 from ...statistics.draws import Draws, count_units
 from .features import Design
 from .features.block import Inputs
+from .link import Link
 from .model import RidgeModel
 from .solve import Solution
 from .solvers import factorize, gram
@@ -70,12 +71,15 @@ class RidgeEnsemble:
         dense = design.dense(inputs) @ self.weights[design.dense_span]
         return design.fourier.columns(inputs) @ waves + dense
 
-    def slopes(self, rows: Rows) -> Array:
+    def slopes(self, rows: Rows, link: Link | None) -> Array:
         """Of the plane that best fits each member on these rows: a row for each input."""
         design, factors = self.design, np.sqrt(rows.weights)[:, None]
         basis = np.hstack([design.inputs(rows.x), np.ones_like(factors)]) * factors
-        slopes = np.linalg.lstsq(basis, self._directions(design.read(rows.x)) * factors)[0][:-1]
-        return self._of_members(slopes) * design.target.spreads[0] / design.inputs.spreads[:, None]
+        values = self._directions(design.read(rows.x)) * design.target.spreads[0]
+        if link:
+            values = link.restore(self._of_members(values) + design.target.centres[0])
+        slopes = np.linalg.lstsq(basis, values * factors)[0][:-1] / design.inputs.spreads[:, None]
+        return slopes if link else self._of_members(slopes)
 
 
 def resample(

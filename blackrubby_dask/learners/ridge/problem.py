@@ -1,5 +1,6 @@
 """The first stage: what choosing a kernel and solving both start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -67,6 +68,11 @@ class Problem:
     """How many of the distinct rows a kernel may be trained on."""
     design: Design
     """With a stand-in for the kernel."""
+    schema: Schema
+
+    def retargeted(self, targets: Callable[[Rows], Array]) -> "Problem":
+        """Without the formulas, which are for the old targets."""
+        return pose(self.survey.retargeted(targets), Offer.nothing(self.sample), self.settings, self.schema)
 
     @property
     def given_alpha(self) -> float | None:
@@ -110,4 +116,4 @@ def pose(survey: Survey, offer: Offer, settings: RidgeSettings, schema: Schema) 
     else:
         order = np.argsort(units >= kept, kind="stable")
         distinct, places, kept = sample.take(order), np.argsort(order), int((units < kept).sum())
-    return Problem(survey, offer, settings, sample, distinct, places, count, kept, design)
+    return Problem(survey, offer, settings, sample, distinct, places, count, kept, design, schema)

@@ -1,6 +1,7 @@
 """The last stage: solves the ridge on every row, and settles α and the formulas there."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +9,11 @@ from ...data import Folds, Rows, Table
 from ...native import Array
 from ...statistics.calibration import CALIBRATION_ROWS
 from .features import Design
-from .kernel.choice import Choice
+from .kernel.judging import Choice
 from .leave_one_out import Judge, Walk
 from .model import RidgeModel
 from .problem import LEARNING_ROWS, Problem
-from .solvers import CholeskyRidge, FoldedRidge, Ridge, gram, is_dual, on_rows
+from .solvers import CholeskyRidge, FoldedRidge, Ridge, gram, is_dual, on_rows, sampled
 from .trends import with_trends
 
 # Each scored row costs a triangular solve for each α.
@@ -32,6 +33,7 @@ class Solution:
     model: RidgeModel
     alpha: float
     """For weights whose largest is 1."""
+    training_error: float
     places: Array
     """The scored rows of the sample."""
     left_out: Array
@@ -45,46 +47,54 @@ class Solution:
 
 
 def solve(problem: Problem, table: Table, choice: Choice) -> Solution:
-    survey, distinct = problem.survey, problem.distinct
+    survey, design = problem.survey, choice.design
     # The Gram matrix has the rows' own weights, as shares of the largest.
-    shares = np.bincount(problem.places, survey.sample.rows.weights)
-    rows, scored = distinct.weighted(shares), _scored_rows(problem, choice)
-    ridge, triangle = _ridge(problem, table, choice.design, rows, scored)
-    design, votes = ridge.design, distinct.weights[scored] / distinct.weights[scored].sum()
-    units = problem.units / survey.share_of(problem.sample)
-    is_ample = units > _AMPLE_ROWS * max(design.gram_width, len(scored)) and not isinstance(
-        ridge, FoldedRidge
-    )
-    judge = Judge.of(problem, ridge, votes / shares[scored], is_ample)
+    rows = problem.distinct.weighted(np.bincount(problem.places, survey.sample.rows.weights))
     alpha = (problem.given_alpha or choice.alpha) * survey.mean_weight
-    if problem.given_alpha or problem.is_explained:
-        trial = judge.trial(alpha)
-    else:
-        trial = judge.settle(alpha, _LEARNED_WALK if design.fourier.is_learned else _PLAIN_WALK)
-    kept, columns = design.keeping(trial.chosen)
-    residuals = trial.residuals / np.sqrt(shares[scored])
-    model = RidgeModel(kept, trial.weights)
-    model = with_trends(
-        model, rows.take(scored), residuals, problem.units if isinstance(ridge, FoldedRidge) else units
-    )
-    places = np.flatnonzero(np.isin(problem.places, scored))[-CALIBRATION_ROWS:]
-    left_out = (rows.y[scored] - residuals * design.target.spreads[0])[problem.places[places] - scored[0]]
-    return Solution(model, trial.alpha, places, left_out, design, triangle, columns)
-
-
-def _ridge(
-    problem: Problem, table: Table, design: Design, rows: Rows, scored: Array
-) -> tuple[Ridge, Array | None]:
-    """Also the Gram matrix, if it takes one."""
-    survey = problem.survey
+    solver = _Solver(problem, rows, _scored_rows(problem, choice), alpha)
     if survey.is_whole and is_dual(len(rows), len(design.base_scales)):
-        return on_rows(design.with_rounding(False), rows, scored), None
+        return solver.solve(on_rows(design.with_rounding(False), rows, solver.scored), None)
     is_repeated = not survey.is_whole and len(problem.sample) > _NOTABLE_REPEATS * problem.units
     folds = Folds.of(rows) if rows.groups is not None or is_repeated else None
+    if stand_in := sampled.stand_in(table, design, survey, alpha, folds):
+        solution = solver.from_grams(design, stand_in.triangles, folds)
+        if stand_in.is_faithful(solution.training_error):
+            return solution
     triangles = gram.of_table(table, design, survey.max_weight, problem.settings.batch_size, folds)
-    if folds is None:
-        return CholeskyRidge(design, triangles[0], rows.take(scored)), triangles[0]
-    return FoldedRidge.of_grams(design, triangles, rows.take(scored), folds), triangles.sum(axis=0)
+    return solver.from_grams(design, triangles, folds)
+
+
+class _Solver(NamedTuple):
+    problem: Problem
+    rows: Rows
+    scored: Array
+    alpha: float
+    """The user's, or a first guess."""
+
+    def from_grams(self, design: Design, triangles: Array, folds: Folds | None) -> Solution:
+        scored = self.rows.take(self.scored)
+        if folds is None:
+            return self.solve(CholeskyRidge(design, triangles[0], scored), triangles[0])
+        return self.solve(FoldedRidge.of_grams(design, triangles, scored, folds), triangles.sum(axis=0))
+
+    def solve(self, ridge: Ridge, triangle: Array | None) -> Solution:
+        problem, rows, scored, alpha = self
+        design, is_folded, shares = ridge.design, isinstance(ridge, FoldedRidge), rows.weights[scored]
+        votes = problem.distinct.weights[scored] / problem.distinct.weights[scored].sum()
+        units = problem.units / problem.survey.share_of(problem.sample)
+        is_ample = units > _AMPLE_ROWS * max(design.gram_width, len(scored)) and not is_folded
+        judge = Judge.of(problem, ridge, votes / shares, is_ample)
+        if problem.given_alpha or problem.is_explained:
+            trial = judge.trial(alpha)
+        else:
+            trial = judge.settle(alpha, _LEARNED_WALK if design.fourier.is_learned else _PLAIN_WALK)
+        kept, columns = design.keeping(trial.chosen)
+        residuals = trial.residuals / np.sqrt(shares)
+        model = RidgeModel(kept, trial.weights)
+        model = with_trends(model, rows.take(scored), residuals, problem.units if is_folded else units)
+        places = np.flatnonzero(np.isin(problem.places, scored))[-CALIBRATION_ROWS:]
+        left_out = (rows.y[scored] - residuals * design.target.spreads[0])[problem.places[places] - scored[0]]
+        return Solution(model, trial.alpha, trial.training_error, places, left_out, design, triangle, columns)
 
 
 def _scored_rows(problem: Problem, choice: Choice) -> Array:

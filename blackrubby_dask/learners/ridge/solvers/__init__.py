@@ -3,7 +3,7 @@
 from ....data import Folds, Rows
 from ....native import Array
 from ..features import Design
-from . import gram
+from . import gram, sampled
 from .cholesky import CholeskyRidge, factorize
 from .folded import FoldedRidge
 from .projection import Projection, Ridge
@@ -19,6 +19,7 @@ __all__ = [
     "gram",
     "is_dual",
     "on_rows",
+    "sampled",
 ]
 
 

@@ -1,0 +1,195 @@
+"""Fits the fused model in stages: formulas, kernel, ridge and patches."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ...data import Rows, Survey, Table, subsample, survey
+from ...native import Array
+from ...statistics.calibration import calibrate
+from ...statistics.draws import Draws
+from ...statistics.importances import importances
+from ...statistics.limits import NO_LIMITS
+from .. import ridge, search
+from ..learner import Learned, Learner, Reweightings
+from ..patches import Patched, patch
+from ..ridge import influence
+from .formulas import Finder, Found, hidden_columns
+from .model import FusedEnsemble, FusedModel, restored
+
+AUTOMATIC_ROWS = -1
+"""As `solve_rows`: this many rows, or so many for each column."""
+_AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
+
+# A rehearsal only has to flatter itself as the real fit does.
+_REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
+# Below this, choosing a kernel takes longer than its Gram matrix.
+_SHARED_FROM_ROWS = 200_000
+# Shares and importances are summaries, good to a few percent.
+_SUMMARY_ROWS, _SLOPE_ROWS = 1024, 4096
+
+
+class _Solved(NamedTuple):
+    table: Table
+    survey: Survey
+    """Both as the ridge saw them: with strays tamed, and on the link's scale."""
+    link: ridge.Link | None
+    bandwidth: float
+    solution: ridge.Solution
+
+
+class _Stages(NamedTuple):
+    survey: Survey
+    """Of the rows as they were given."""
+    found: Found
+    solved: _Solved
+    patched: Patched | None
+
+    def left_out(self) -> tuple[Rows, Array]:
+        """Rows of the sample, and their predictions by a fit that lacks them."""
+        solution, patched = self.solved.solution, self.patched
+        held = patched.held if patched else slice(None)
+        prediction = restored(self.solved.link, solution.left_out[held], patched.steps if patched else 0.0)
+        return self.survey.sample.rows.take(solution.places[held]), prediction
+
+
+@dataclass(frozen=True)
+class FusionLearner(Learner[FusedModel]):
+    ridge_settings: ridge.RidgeSettings
+    finder: Finder | None
+    solve_rows: int
+    patch_bytes: float
+    known: Survey | None = field(default=None, repr=False)
+    is_readable: ClassVar[bool] = False
+
+    def learn(self, table: Table) -> Learned[FusedModel]:
+        table, omitted = self._capped(table)
+        overview, found, solved, patched = stages = self._run_stages(table)
+        model, x = solved.solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
+        scored, left_out = stages.left_out()
+        residuals = scored.y - left_out
+        # A left-out prediction leans away from its own row, so its small differences would
+        # betray the residual.
+        blur = 2 * float(np.quantile(np.abs(residuals), 0.25))
+        calibration = calibrate(overview, scored, left_out, residuals, blur)
+        drift = float(restored(solved.link, model.design.target.restore(model.parts(x)[0]), 0.0).std())
+        fused = FusedModel(
+            model,
+            solved.link,
+            patched.patches if patched else None,
+            self.ridge_settings.alpha or solved.solution.alpha * overview.max_weight,
+            solved.bandwidth,
+            found.champion,
+            found.seconds,
+            model.symbolic_share(x),
+            np.zeros(0),
+            NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits,
+        )
+        shares = importances(fused.predict, x, np.array(table.schema.owners or range(x.shape[1])))
+        overview = replace(overview, omitted=overview.omitted + omitted, plenty=None)
+        return Learned(replace(fused, importances=shares), replace(calibration, drift=drift), overview)
+
+    def first_survey(self, table: Table) -> Survey | None:
+        return None if self._cap(table) else self._survey(table, allows_gaps=True)
+
+    def knowing(self, overview: Survey) -> "FusionLearner":
+        return replace(self, known=overview)
+
+    def among(self, targets: int, rows: int) -> "FusionLearner":
+        """On many rows, the targets share the work of one Gram matrix, which grows with its width squared."""
+        pairs = self.ridge_settings.pairs
+        if rows > _SHARED_FROM_ROWS and not self.ridge_settings.bandwidth:
+            pairs = max(round(pairs / targets**0.5), min(pairs, _REHEARSAL_PAIRS))
+        settings = replace(self.ridge_settings, pairs=pairs)
+        return replace(self, ridge_settings=settings, patch_bytes=self.patch_bytes / targets)
+
+    def rehearsal(self) -> "FusionLearner":
+        narrower = replace(self.ridge_settings, pairs=min(self.ridge_settings.pairs, _REHEARSAL_PAIRS))
+        finder = self.finder and replace(
+            self.finder, settings=self.finder.settings.shortened(_REHEARSAL_GENERATIONS), seconds=0.0
+        )
+        return FusionLearner(narrower, finder, self.solve_rows, patch_bytes=0.0)
+
+    def resample(self, table: Table, draws: Draws) -> Reweightings:
+        """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
+        table, _ = self._capped(table)
+        overview, _, solved, patched = self._run_stages(table)
+        settings, rows, model = self.ridge_settings, overview.sample.head(_SLOPE_ROWS), solved.solution.model
+        is_chosen = not (settings.alpha and settings.bandwidth and self.finder is None)
+        members, units = influence.resample(solved.table, solved.survey, solved.solution, draws, is_chosen)
+        slopes = {}
+        if len(rows) > rows.x.shape[1] + 1:
+            slopes = dict(zip(table.schema.names, members.slopes(rows, solved.link), strict=True))
+        for column in hidden_columns(table.schema):
+            slopes.pop(table.schema.names[column], None)
+        if not (patched or solved.link):
+            return Reweightings(members, slopes, units, overview)
+        patches, doubt = (patched.patches, patched.doubt) if patched else (None, 0.0)
+        offsets = doubt * np.random.default_rng([draws.seed, 0, 1]).standard_normal(draws.count)
+        return Reweightings(
+            FusedEnsemble(members, model, solved.link, patches, offsets), slopes, units, overview
+        )
+
+    def _cap(self, table: Table) -> int:
+        """The most rows to fit, or 0 if that is all."""
+        columns, cap = len(table.schema.names), self.solve_rows
+        ridge.check_size(self.ridge_settings.pairs, columns, len(table))
+        if cap == AUTOMATIC_ROWS:
+            cap = max(_AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN * columns)
+        return cap if cap < len(table) else 0
+
+    def _capped(self, table: Table) -> tuple[Table, int]:
+        """The rows to fit, and how many were omitted in choosing them."""
+        cap = self._cap(table)
+        return subsample(table, cap, self.ridge_settings.seed + 1) if cap else (table, 0)
+
+    def _sample_rows(self, table: Table) -> int:
+        wanted = ridge.sample_rows(len(table.schema.names), self.ridge_settings)
+        return max(wanted, self.finder.rows if self.finder else 0)
+
+    def _survey(self, table: Table, allows_gaps: bool = False) -> Survey:
+        settings = self.ridge_settings
+        return survey(table, self._sample_rows(table), settings.seed, allows_gaps, not settings.bandwidth)
+
+    def _run_stages(self, table: Table) -> _Stages:
+        settings, columns = self.ridge_settings, len(table.schema.names)
+        overview = (self.known or self._survey(table)).limited(self._sample_rows(table))
+        found = Found(None, ridge.Offer.nothing(overview.sample.whole()))
+        if self.finder and len(hidden_columns(table.schema)) < columns:
+            overview, found = self.finder.find(table, overview)
+        table, tamed = self._tamed(table, overview, found)
+        problem = ridge.pose(tamed, found.offer, settings, table.schema)
+        with ridge.memory_bounded(settings.pairs, columns):
+            solved = _solve(problem, table)
+        is_patched = self.patch_bytes and not (settings.bandwidth or problem.is_explained)
+        return _Stages(overview, found, solved, self._patch(table, tamed, solved) if is_patched else None)
+
+    def _tamed(self, table: Table, overview: Survey, found: Found) -> tuple[Table, Survey]:
+        """On more rows than the search has seen, strays average out."""
+        is_searched = self.finder and overview.is_whole and len(overview.sample) <= self.finder.rows
+        if not (found.champion and found.noise.outlier_share and is_searched):
+            return table, overview
+        rows = table.collect()
+        y = search.tamed_targets(rows, found.champion.evaluate(rows.x), found.noise)
+        table = Table.of_rows(table.schema, replace(rows, y=y))
+        return table, survey(table, overview.count, self.ridge_settings.seed)
+
+    def _patch(self, table: Table, overview: Survey, solved: _Solved) -> Patched | None:
+        solution = solved.solution
+        scored = overview.sample.rows.take(solution.places)
+        parts = solution.model, solved.link, scored, solution.left_out
+        return patch(table, overview, *parts, self.patch_bytes, self.ridge_settings.seed)
+
+
+def _solve(problem: ridge.Problem, table: Table) -> _Solved:
+    choice, bandwidth, link = ridge.choose_kernel(problem)
+    if link:
+        assert choice.model is not None
+        targets = partial(link.tangent_targets, choice.model)
+        problem, table = (
+            replace(problem, survey=replace(problem.survey, plenty=None)).retargeted(targets),
+            table.retargeted(targets),
+        )
+    return _Solved(table, problem.survey, link, bandwidth, ridge.solve(problem, table, choice))
