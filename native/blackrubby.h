@@ -45,6 +45,9 @@ typedef struct { br_matrix *metric; double noise; br_matrix *points; br_matrix *
 /* Patches, as patches/patch.zig describes them: uint32_t, floats, uint8_t and floats. */
 typedef struct { br_matrix *ends; br_matrix *boxes; br_matrix *centres; br_matrix *weights; } br_layer;
 
+/* Trees, as trees/boost.zig describes them: uint32_t, doubles and floats. */
+typedef struct { br_matrix *columns; br_matrix *cuts; br_matrix *values; } br_trees;
+
 typedef struct br_island br_island;
 
 /* The fastest build that this processor runs. Ask the baseline build. */
@@ -107,6 +110,13 @@ br_status br_patch_fit(br_residuals *residuals, double share, br_matrix *order, 
 
 /* The value at each point (floats) of the patch that leaves (uint32_t) names. */
 br_status br_patch_sums(br_matrix *metric, br_layer *layer, br_matrix *leaves, br_matrix *points, br_matrix *out);
+
+/* Fits trees to the residuals, and takes them from these. binned holds each value's bin (uint8_t) column after column,
+ * and the cuts are bins too. Rows of weight 0 shape nothing. */
+br_status br_trees_grow(
+    br_matrix *binned, br_matrix *weights, br_matrix *residuals, double rate, uint64_t seed, br_trees *out);
+
+br_status br_trees_predict(br_trees *trees, br_matrix *x, br_matrix *out);
 
 /* Adds the Gram matrix of [programs | y] times the upper triangle whitener to the lower triangle of
  * each row's bucket (uint32_t, or NULL for one bucket). grams holds them one below the other. peaks is

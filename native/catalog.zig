@@ -14,6 +14,8 @@ const limits = .{
     .turns = @import("search/genome/genome.zig").max_turns,
     .probe_rows = @import("search/closed_form/dictionary.zig").max_rows,
     .patch_rows = @import("patches/process.zig").max_rows,
+    .tree_depth = @import("trees/boost.zig").depth,
+    .tree_bins = @import("trees/boost.zig").bins,
     .plain_exponent = program.max_plain_exponent,
     .nats_per_cost = @as(f64, rules.nats_per_cost),
 };

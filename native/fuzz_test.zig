@@ -168,16 +168,16 @@ const Fuzzer = struct {
             .weights = f.matrix(f64, rows, 1),
         };
         const layer: calls.Layer = .{
-            .ends = f.counting(f.matrix(u32, leaves, 1), rows / @max(leaves, 1), 1),
+            .ends = f.counting(u32, f.matrix(u32, leaves, 1), rows / @max(leaves, 1), 1),
             .boxes = f.matrix(f32, leaves, 2 * columns),
             .centres = f.matrix(u8, centres, columns),
             .weights = f.matrix(f32, centres, 1),
         };
         const nodes, const values = .{ f.matrix(f64, random.below(30), 4), f.matrix(f64, rows, 1) };
-        const scales, const batches = .{ f.matrix(f64, columns, 1), f.counting(f.matrix(u32, 1, rows), 1, 0) };
+        const scales, const batches = .{ f.matrix(f64, columns, 1), f.counting(u32, f.matrix(u32, 1, rows), 1, 0) };
         var count: usize = undefined;
         const statuses = [_]root.Status{
-            root.br_partition(points, scales, random.below(9), 1, f.counting(order, 1, 0), nodes, &count),
+            root.br_partition(points, scales, random.below(9), 1, f.counting(u32, order, 1, 0), nodes, &count),
             root.br_leaves(nodes, points, f.matrix(u32, rows, 1)),
             root.br_patch_slopes(&residuals, batches, f.matrix(f64, 2, columns + 2)),
             root.br_patch_fit(&residuals, f.number(), order, &layer, values),
@@ -186,10 +186,25 @@ const Fuzzer = struct {
         return std.mem.count(root.Status, &statuses, &.{.ok});
     }
 
+    fn trees(f: *Fuzzer) usize {
+        const rows, const columns, const count = .{ f.random.below(70), f.random.below(4), f.random.below(3) };
+        const grown: @import("trees/calls.zig").Trees = .{
+            .columns = f.matrix(u32, count, 6),
+            .cuts = f.matrix(f64, count, 6),
+            .values = f.matrix(f32, count, 64),
+        };
+        const binned, const data = .{ f.counting(u8, f.matrix(u8, rows, columns), 1, 0), f.table(rows, columns) };
+        const statuses = [_]root.Status{
+            root.br_trees_grow(binned, f.matrix(f64, rows, 1), data.y, f.number(), 1, &grown),
+            root.br_trees_predict(&grown, data.x, data.y),
+        };
+        return std.mem.count(root.Status, &statuses, &.{.ok});
+    }
+
     /// As a rule, fills the matrix with multiples of `step`, from the `first` on.
-    fn counting(f: *Fuzzer, places: ?*Matrix(u32), step: usize, first: usize) ?*Matrix(u32) {
+    fn counting(f: *Fuzzer, comptime T: type, places: ?*Matrix(T), step: usize, first: usize) ?*Matrix(T) {
         if (places == null or places.?.data == null or f.random.chance(0.1)) return places;
-        for (places.?.data.?[0 .. places.?.rows * places.?.columns], first..) |*place, k| place.* = @intCast(k * step);
+        for (places.?.data.?[0 .. places.?.rows * places.?.columns], first..) |*place, k| place.* = @truncate(k * step);
         return places;
     }
 
@@ -234,7 +249,7 @@ test "no call crashes, whatever it is given" {
             .arena = arena.allocator(),
             .wildness = ([_]f64{ 0, 0.002, 0.05, 0.9 })[seed % 4],
         };
-        succeeded[0] += fuzzer.kernels() + fuzzer.patches();
+        succeeded[0] += fuzzer.kernels() + fuzzer.patches() + fuzzer.trees();
         succeeded[1] += fuzzer.island();
     }
     // Enough calls must get past the checks to exercise what lies behind them.

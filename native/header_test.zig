@@ -19,6 +19,7 @@ const named = .{
     .{ handles.Table, "br_table" },
     .{ patches.Residuals, "br_residuals" },
     .{ patches.Layer, "br_layer" },
+    .{ @import("trees/calls.zig").Trees, "br_trees" },
 };
 
 fn cName(comptime T: type) []const u8 {

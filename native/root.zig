@@ -12,6 +12,7 @@ const handles = @import("search/handle.zig");
 const formulas = @import("search/tuning/formulas.zig");
 const sparse = @import("sparse/select.zig");
 const patches = @import("patches/calls.zig");
+const trees = @import("trees/calls.zig");
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
 const Doubles = Matrix(f64);
@@ -332,6 +333,21 @@ pub export fn br_patch_sums(
     out: ?*const Doubles,
 ) Status {
     return run(patches.sum, .{ metric, layer, leaves, points, out });
+}
+
+pub export fn br_trees_grow(
+    binned: ?*const Matrix(u8),
+    weights: ?*const Doubles,
+    residuals: ?*const Doubles,
+    rate: f64,
+    seed: u64,
+    out: ?*const trees.Trees,
+) Status {
+    return run(trees.grow, .{ binned, weights, residuals, rate, seed, out });
+}
+
+pub export fn br_trees_predict(forest: ?*const trees.Trees, x: ?*const Doubles, out: ?*const Doubles) Status {
+    return run(trees.predict, .{ forest, x, out });
 }
 
 fn select(

@@ -1,6 +1,6 @@
 """The native core, as functions of NumPy arrays. Every call releases the GIL."""
 
-from . import limits, operators, patches
+from . import limits, operators, patches, trees
 from .binding import Array, kernel_level, usable_levels
 from .island import TECHNIQUES, Hall, Island, allows
 from .kernels import accumulate, features, hashes, predict_waves, ranges, sweep, warp
@@ -37,6 +37,7 @@ __all__ = [
     "ranges",
     "select",
     "sweep",
+    "trees",
     "usable_levels",
     "warp",
 ]

@@ -33,3 +33,9 @@ NATS_PER_COST: float = _limits["nats_per_cost"]
 
 MAX_PATCH_ROWS: int = _limits["patch_rows"]
 """The most rows that a patch solves at once."""
+
+TREE_DEPTH: int = _limits["tree_depth"]
+"""The number of cuts in a boosted tree."""
+
+TREE_BINS: int = _limits["tree_bins"]
+"""The most bins that a column may have for them."""

@@ -44,7 +44,7 @@ def _from_1(node: Node) -> Any:
             size = node | {"type": "noise_size"}
             return node | {"size": size, "ranges": None, "drift": 0.0, "limits": _NO_LIMITS}
         case "fused":
-            return node | {"limits": _NO_LIMITS, "link": None, "patches": None}
+            return node | {"limits": _NO_LIMITS, "link": None, "patches": None, "forest": None}
         case "front":
             return node | {"noise": None}
         case "ridge_ensemble":

@@ -6,6 +6,7 @@ from ..data import Schema, Targets
 from ..data.encoder import Effects, Encoder, Feature, Labels
 from ..formula import Formula
 from ..learners.fusion import FusedEnsemble, FusedModel
+from ..learners.fusion.forest import Forest
 from ..learners.learner import Fit, Fits
 from ..learners.patches.model import Cell, Layer, Patches
 from ..learners.patches.space import Space
@@ -16,6 +17,7 @@ from ..learners.search import Front
 from ..learners.sparse.basis import Basis
 from ..learners.sparse.model import AdditiveModel, Term
 from ..native.patches import Centres
+from ..native.trees import Trees
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.calibration import Calibration
 from ..statistics.noise import Noise
@@ -112,11 +114,14 @@ CENTRES = record("centres", Centres, ends=COUNTS, boxes=SINGLES, levels=BYTES, w
 LAYER = record("layer", Layer, metric=REALS, tree=REALS, centres=CENTRES)
 CELL = record("cell", Cell, columns=INTEGERS, layers=each(LAYER))
 PATCHES = record("patches", Patches, space=SPACE, tree=REALS, cells=each(CELL), unit=REAL)
+TREES = record("trees", Trees, columns=COUNTS, cuts=REALS, values=SINGLES)
+FOREST = record("forest", Forest, trees=TREES, centre=REAL, unit=REAL, share=REAL, ranges=REALS)
 FUSED = record(
     "fused",
     FusedModel,
     ridge=RIDGE,
     link=optional(LINK),
+    forest=optional(FOREST),
     alpha=REAL,
     bandwidth=REAL,
     champion=optional(FORMULA),
@@ -174,15 +179,7 @@ FORMULA_ENSEMBLE = record("formula_ensemble", FormulaEnsemble, formulas=each(FOR
 RIDGE_ENSEMBLE = record(
     "ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS, mixtures=optional(SMALL_INTEGERS)
 )
-FUSED_ENSEMBLE = record(
-    "fused_ensemble",
-    FusedEnsemble,
-    members=RIDGE_ENSEMBLE,
-    ridge=RIDGE,
-    link=optional(LINK),
-    patches=optional(PATCHES),
-    offsets=REALS,
-)
+FUSED_ENSEMBLE = record("fused_ensemble", FusedEnsemble, members=RIDGE_ENSEMBLE, model=FUSED, offsets=REALS)
 BOOTSTRAP = record(
     "bootstrap",
     Spread,

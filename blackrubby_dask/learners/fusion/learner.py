@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ...data import Rows, Survey, Table, subsample, survey
+from ...data.encoder import IDENTITY
 from ...native import Array
 from ...statistics.calibration import calibrate
 from ...statistics.draws import Draws
@@ -16,6 +17,7 @@ from .. import ridge, search
 from ..learner import Learned, Learner, Reweightings
 from ..patches import Patched, patch
 from ..ridge import influence
+from . import forest
 from .formulas import Finder, Found, hidden_columns
 from .model import FusedEnsemble, FusedModel, restored
 
@@ -27,6 +29,8 @@ _AUTOMATIC_CAP, _AUTOMATIC_CAP_PER_COLUMN = 50_000, 20
 _REHEARSAL_PAIRS, _REHEARSAL_GENERATIONS = 256, 12
 # Below this, choosing a kernel takes longer than its Gram matrix.
 _SHARED_FROM_ROWS = 200_000
+# On fewer rows, trees are too coarse to help; on more, patches leave them little.
+_FEWEST_BLENDED_ROWS, _MOST_BLENDED_ROWS = 100, 200_000
 # Shares and importances are summaries, good to a few percent.
 _SUMMARY_ROWS, _SLOPE_ROWS = 1024, 4096
 
@@ -37,22 +41,20 @@ class _Solved(NamedTuple):
     """Both as the ridge saw them: with strays tamed, and on the link's scale."""
     link: ridge.Link | None
     bandwidth: float
+    is_led: bool
     solution: ridge.Solution
 
 
 class _Stages(NamedTuple):
     survey: Survey
     """Of the rows as they were given."""
-    found: Found
     solved: _Solved
-    patched: Patched | None
-
-    def left_out(self) -> tuple[Rows, Array]:
-        """Rows of the sample, and their predictions by a fit that lacks them."""
-        solution, patched = self.solved.solution, self.patched
-        held = patched.held if patched else slice(None)
-        prediction = restored(self.solved.link, solution.left_out[held], patched.steps if patched else 0.0)
-        return self.survey.sample.rows.take(solution.places[held]), prediction
+    doubt: float
+    """The patches'."""
+    model: FusedModel
+    scored: Rows
+    left_out: Array
+    """Rows of the sample, and their predictions by a fit that lacks them."""
 
 
 @dataclass(frozen=True)
@@ -66,27 +68,16 @@ class FusionLearner(Learner[FusedModel]):
 
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
-        overview, found, solved, patched = stages = self._run_stages(table)
-        model, x = solved.solution.model, overview.sample.rows.x[:_SUMMARY_ROWS]
-        scored, left_out = stages.left_out()
+        overview, solved, _, fused, scored, left_out = self._run_stages(table)
+        x = overview.sample.rows.x[:_SUMMARY_ROWS]
         residuals = scored.y - left_out
         # A left-out prediction leans away from its own row, so its small differences would
         # betray the residual.
         blur = 2 * float(np.quantile(np.abs(residuals), 0.25))
         calibration = calibrate(overview, scored, left_out, residuals, blur)
-        drift = float(restored(solved.link, model.design.target.restore(model.parts(x)[0]), 0.0).std())
-        fused = FusedModel(
-            model,
-            solved.link,
-            patched.patches if patched else None,
-            self.ridge_settings.alpha or solved.solution.alpha * overview.max_weight,
-            solved.bandwidth,
-            found.champion,
-            found.seconds,
-            model.symbolic_share(x),
-            np.zeros(0),
-            NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits,
-        )
+        smooth = fused.ridge.design.target.restore(fused.ridge.parts(x)[0])
+        drift = float(restored(solved.link, smooth, 0.0).std())
+        fused = replace(fused, limits=NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits)
         shares = importances(fused.predict, x, np.array(table.schema.owners or range(x.shape[1])))
         overview = replace(overview, omitted=overview.omitted + omitted, plenty=None)
         return Learned(replace(fused, importances=shares), replace(calibration, drift=drift), overview)
@@ -115,8 +106,8 @@ class FusionLearner(Learner[FusedModel]):
     def resample(self, table: Table, draws: Draws) -> Reweightings:
         """Only the ridge weights vary: the kernel, α and the formulas are those of the whole fit."""
         table, _ = self._capped(table)
-        overview, _, solved, patched = self._run_stages(table)
-        settings, rows, model = self.ridge_settings, overview.sample.head(_SLOPE_ROWS), solved.solution.model
+        overview, solved, doubt, model, _, _ = self._run_stages(table)
+        settings, rows = self.ridge_settings, overview.sample.head(_SLOPE_ROWS)
         is_chosen = not (settings.alpha and settings.bandwidth and self.finder is None)
         members, units = influence.resample(solved.table, solved.survey, solved.solution, draws, is_chosen)
         slopes = {}
@@ -124,13 +115,10 @@ class FusionLearner(Learner[FusedModel]):
             slopes = dict(zip(table.schema.names, members.slopes(rows, solved.link), strict=True))
         for column in hidden_columns(table.schema):
             slopes.pop(table.schema.names[column], None)
-        if not (patched or solved.link):
+        if not (model.link or model.patches or model.forest):
             return Reweightings(members, slopes, units, overview)
-        patches, doubt = (patched.patches, patched.doubt) if patched else (None, 0.0)
         offsets = doubt * np.random.default_rng([draws.seed, 0, 1]).standard_normal(draws.count)
-        return Reweightings(
-            FusedEnsemble(members, model, solved.link, patches, offsets), slopes, units, overview
-        )
+        return Reweightings(FusedEnsemble(members, model, offsets), slopes, units, overview)
 
     def _cap(self, table: Table) -> int:
         """The most rows to fit, or 0 if that is all."""
@@ -163,8 +151,37 @@ class FusionLearner(Learner[FusedModel]):
         problem = ridge.pose(tamed, found.offer, settings, table.schema)
         with ridge.memory_bounded(settings.pairs, columns):
             solved = _solve(problem, table)
-        is_patched = self.patch_bytes and not (settings.bandwidth or problem.is_explained)
-        return _Stages(overview, found, solved, self._patch(table, tamed, solved) if is_patched else None)
+        solution, link = solved.solution, solved.link
+        is_open = not (settings.bandwidth or problem.is_explained)
+        patched = self._patch(table, tamed, solved) if is_open and self.patch_bytes else None
+        held = patched.held if patched else slice(None)
+        places = solution.places[held]
+        left_out = restored(link, solution.left_out[held], patched.steps if patched else 0.0)
+        symbolic_share = solution.model.symbolic_share(overview.sample.rows.x[:_SUMMARY_ROWS])
+        blended = None
+        if is_open and self.patch_bytes > 2 * forest.MOST_BYTES and not solved.is_led:
+            blended = self._blend(table, tamed, places, left_out)
+        model = FusedModel(
+            solution.model,
+            link,
+            patched.patches if patched else None,
+            blended.forest if blended else None,
+            settings.alpha or solution.alpha * overview.max_weight,
+            solved.bandwidth,
+            found.champion,
+            found.seconds,
+            symbolic_share,
+        )
+        scored, doubt = overview.sample.rows.take(places), patched.doubt if patched else 0.0
+        return _Stages(overview, solved, doubt, model, scored, blended.left_out if blended else left_out)
+
+    def _blend(self, table: Table, overview: Survey, places: Array, left_out: Array) -> forest.Blended | None:
+        rows = overview.plenty or overview.sample.whole()
+        columns = np.setdiff1d(np.arange(rows.x.shape[1]), table.schema.columns_of(IDENTITY))
+        if overview.count > _MOST_BLENDED_ROWS or len(rows) < _FEWEST_BLENDED_ROWS or len(columns) == 0:
+            return None
+        scored = overview.sample.rows.take(places)
+        return forest.blend(rows, scored, left_out, columns, overview.x_ranges, self.ridge_settings.seed)
 
     def _tamed(self, table: Table, overview: Survey, found: Found) -> tuple[Table, Survey]:
         """On more rows than the search has seen, strays average out."""
@@ -180,11 +197,12 @@ class FusionLearner(Learner[FusedModel]):
         solution = solved.solution
         scored = overview.sample.rows.take(solution.places)
         parts = solution.model, solved.link, scored, solution.left_out
-        return patch(table, overview, *parts, self.patch_bytes, self.ridge_settings.seed)
+        room = self.patch_bytes - forest.MOST_BYTES * (self.patch_bytes > 2 * forest.MOST_BYTES)
+        return patch(table, overview, *parts, room, self.ridge_settings.seed)
 
 
 def _solve(problem: ridge.Problem, table: Table) -> _Solved:
-    choice, bandwidth, link = ridge.choose_kernel(problem)
+    choice, bandwidth, link, is_led = ridge.choose_kernel(problem)
     if link:
         assert choice.model is not None
         targets = partial(link.tangent_targets, choice.model)
@@ -192,4 +210,4 @@ def _solve(problem: ridge.Problem, table: Table) -> _Solved:
             replace(problem, survey=replace(problem.survey, plenty=None)).retargeted(targets),
             table.retargeted(targets),
         )
-    return _Solved(table, problem.survey, link, bandwidth, ridge.solve(problem, table, choice))
+    return _Solved(table, problem.survey, link, bandwidth, is_led, ridge.solve(problem, table, choice))

@@ -1,6 +1,6 @@
 """A fitted fused model, and its resamples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...statistics.limits import NO_LIMITS
 from ..patches import Patches
 from ..ridge import Link, RidgeModel
 from ..ridge.influence import RidgeEnsemble
+from .forest import Forest
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,24 @@ class FusedModel:
     link: Link | None
     """If set, the ridge predicts the target's level, and the patches a step from there."""
     patches: Patches | None
+    forest: Forest | None
     alpha: float
     bandwidth: float
     champion: Formula | None
     symbolic_seconds: float
     symbolic_share: float
-    importances: Array
-    limits: tuple[float, float]
+    importances: Array = field(default_factory=lambda: np.zeros(0))
+    limits: tuple[float, float] = NO_LIMITS
 
     def predict(self, x: Array) -> Array:
-        levels = self.ridge.predict(x)
-        prediction = restored(self.link, levels, self.patches.predict(x, levels) if self.patches else 0.0)
+        prediction = self.patched(x)
+        if self.forest:
+            prediction += self.forest.correction(x, prediction, self.patched)
         return prediction if self.limits == NO_LIMITS else np.clip(prediction, *self.limits)
+
+    def patched(self, x: Array) -> Array:
+        levels = self.ridge.predict(x)
+        return restored(self.link, levels, self.patches.predict(x, levels) if self.patches else 0.0)
 
 
 def restored(link: Link | None, levels: Array, steps: Array | float) -> Array:
@@ -38,17 +45,16 @@ def restored(link: Link | None, levels: Array, steps: Array | float) -> Array:
 
 @dataclass(frozen=True)
 class FusedEnsemble:
-    """Every member has the patches of the whole fit, and an offset of the size of their error."""
+    """Every member moves the whole model as it moves the ridge, and by an offset like the patches' error."""
 
     members: RidgeEnsemble
-    ridge: RidgeModel
-    link: Link | None
-    patches: Patches | None
+    model: FusedModel
     offsets: Array
 
     def __len__(self) -> int:
         return len(self.members)
 
     def predict(self, x: Array) -> Array:
-        steps = self.patches.predict(x, self.ridge.predict(x))[:, None] if self.patches else 0.0
-        return restored(self.link, self.members.predict(x), steps + self.offsets)
+        link, levels = self.model.link, self.model.ridge.predict(x)
+        shift = self.model.predict(x) - restored(link, levels, 0.0)
+        return restored(link, self.members.predict(x), self.offsets) + shift[:, None]

@@ -15,7 +15,7 @@ _STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 256
 # Who is a neighbour changes with the metric, most of all at first.
 _REFRESH_STEPS = (0, 12, 32, 72)
 # Learning ends there, unless in the last steps neighbours said so many nats a row about each other.
-_VERDICT_STEP, _JUDGED_STEPS, _LEAST_NATS = 32, 8, 0.002
+_VERDICT_STEP, _JUDGED_STEPS, _LEAST_NATS = 96, 24, 0.002
 # In deviations. A wilder residual would swing its whole batch.
 _WILD = 4
 # Of the residuals' variance. It keeps the covariance positive definite.
@@ -48,6 +48,10 @@ def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process |
     """`None` if neighbours' residuals have nothing in common."""
     rng, members = np.random.default_rng(seed), np.flatnonzero(rows.weights)
     count, rows = owners.max() + 1, replace(rows, y=np.clip(rows.y, -_WILD, _WILD))
+    deviation = np.sqrt(np.average(rows.weights[members] * rows.y[members] ** 2))
+    if not deviation > 0:
+        return None
+    rows = replace(rows, y=rows.y / deviation)
     # About the spacing of the batches, in few dimensions; in many, the whole cloud is one neighbourhood.
     start = max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5
     process = Process(np.log([[1.0], [4.0]]) + start + hints, np.log([0.5, 0.5]), np.log([0.6]))
@@ -63,7 +67,9 @@ def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process |
         gain, slopes = gradients(process, owners, rows, batches[rng.integers(len(batches), size=_BATCHES)])
         gains.append(gain)
         adam.step(slopes._asdict())
-    return process
+    return process._replace(
+        amplitudes=process.amplitudes + np.log(deviation), noise=process.noise + np.log(deviation)
+    )
 
 
 def _batches(tree: kernels.Tree) -> Array:

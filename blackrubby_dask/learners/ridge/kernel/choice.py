@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....data import keys_of
+from ....data.encoder import EFFECT
 from ....execution import run_each
 from ..link import Link
 from ..problem import Problem
@@ -36,6 +37,8 @@ class Chosen(NamedTuple):
     """That of the best plain kernel."""
     link: Link | None = None
     """If set, the choice is for the target's levels."""
+    is_led: bool = False
+    """Whether one formula carries nearly everything. The kernel's job is then what that misses."""
 
 
 def choose_kernel(problem: Problem) -> Chosen:
@@ -45,17 +48,18 @@ def choose_kernel(problem: Problem) -> Chosen:
     if settings.bandwidth and problem.given_alpha:
         return _as_plain(problem, settings.bandwidth, problem.given_alpha)
     screened = screen(problem)
-    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, columns):
-        return _as_plain(problem, screened.bandwidth, screened.alpha)
-    # Where one formula carries nearly everything, the kernel's job is what that formula misses.
     is_led = problem.offer.loss < _LEADING_ERROR * screened.error
+    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, columns):
+        return _as_plain(problem, screened.bandwidth, screened.alpha)._replace(is_led=is_led)
     problem, process, link = choose_scale(problem, is_led)
     if is_led and not problem.given_alpha:
         drawn = process.random_features()
         quiet = score(problem, drawn, (1, _SILENCING_FACTOR))
         if quiet.alpha > _SILENCING_FACTOR**0.5 * drawn.alpha:
-            return Chosen(quiet, screened.bandwidth)
-    return Chosen(_best_learned(problem, process, None if link else screened), screened.bandwidth, link)
+            return Chosen(quiet, screened.bandwidth, None, is_led)
+    return Chosen(
+        _best_learned(problem, process, None if link else screened), screened.bandwidth, link, is_led
+    )
 
 
 def _as_plain(problem: Problem, bandwidth: float, alpha: float) -> Chosen:
@@ -69,7 +73,8 @@ def _plain(problem: Problem, bandwidth: float, alpha: float) -> Proposal:
 def _best_learned(problem: Problem, process: LearnedProcess, screened: Screened | None) -> Choice:
     rivals: list[Callable[[], Proposal]] = [process.random_features]
     if problem.units >= FEWEST_TO_TRAIN:
-        rivals.insert(0, partial(_trained, problem, process))
+        trained = partial(process.trained_features, problem.training_count)
+        rivals = [partial(_refined, problem, trained), *rivals]
     # Tuning a few numbers for each column flatters a learned kernel's score by about this much.
     flattery = problem.sample.x.shape[1] / problem.units
     if screened and (flattery > _WIDE_SHARE or screened.error < _SMOOTH_ERROR):
@@ -85,18 +90,17 @@ def _judged(propose: Callable[[], Proposal], problem: Problem) -> Choice:
     return score(problem, propose())
 
 
-def _trained(problem: Problem, process: LearnedProcess) -> Proposal:
+def _refined(problem: Problem, propose: Callable[[], Proposal]) -> Proposal:
     """On every row at hand but those that will judge it."""
-    proposal, plenty = process.trained_features(problem.training_count), problem.survey.plenty
+    proposal, plenty = propose(), problem.survey.plenty
     rows = problem.distinct.take(slice(problem.training_count))
     if plenty is not None:
         judges = problem.distinct.take(slice(problem.training_count, None))
         rows = plenty.take(~np.isin(keys_of(plenty), keys_of(judges)))
-    heaviest = rows.weights.max()
-    design, alpha = (
-        problem.design.with_kernel(proposal.kernel),
-        proposal.alpha * rows.weights.mean() / heaviest,
+    rows = rows.weighted(rows.weights / rows.weights.max())
+    design = problem.design.with_kernel(proposal.kernel).with_rounding(True)
+    # A label's effect differs by fold, and a kernel that resolved this would learn the folds by heart.
+    kernel = descent.refine(
+        design, proposal.alpha * rows.weights.mean(), rows, problem.schema.columns_of(EFFECT)
     )
-    return proposal._replace(
-        kernel=descent.refine(design.with_rounding(True), alpha, rows.weighted(rows.weights / heaviest))
-    )
+    return Proposal(kernel, proposal.alpha, is_trained=True)

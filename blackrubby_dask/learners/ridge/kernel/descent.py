@@ -1,5 +1,6 @@
 """Goes on training all the frequencies, together with their weights, on batches of many more rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..solvers import sampled
 
 _BATCH_ROWS = 512
 # The effort grows with the rows, up to about a second's work.
-_PASSES, _MOST_WORK = 8, 4e7
+_PASSES, _MOST_WORK = 16, 4e7
 # A pair's cosine and sine cost as much as this many inputs.
 _WAVE_WORK = 12
 # In radians for a unit of input, and in shares of the typical weight.
@@ -25,8 +26,8 @@ _MOMENTUM, _SMOOTHING, _WARMUP_STEPS = 0.9, 0.99, 50
 _LEAST_VARIANCE = 0.3
 
 
-def refine(design: Design, alpha: float, rows: Rows) -> Kernel:
-    """`rows` are in random order, with a largest weight of 1."""
+def refine(design: Design, alpha: float, rows: Rows, held: Sequence[int]) -> Kernel:
+    """`rows` are in random order, with a largest weight of 1. The frequencies in `held` columns stay."""
     fourier, inputs = design.fourier, design.read(rows.x)
     weights = sampled.pilot_weights(design, rows.take(slice(_STARTING_ROWS)), _STARTING_ALPHA * alpha)
     dense, warped = design.dense(inputs, rows.y), fourier.warp(inputs)
@@ -34,15 +35,16 @@ def refine(design: Design, alpha: float, rows: Rows) -> Kernel:
     # Each step is even in all directions, once the inputs are scaled by how fast the kernel varies in them.
     reach = np.sqrt(fourier.amplitudes**2 @ fourier.frequencies**2) + 1e-300
     reach /= np.sqrt(np.mean(reach**2))
+    is_trained = np.isin(np.arange(len(reach)), held, invert=True)
     pairs = np.hstack([weights[: fourier.width].reshape(-1, 2), fourier.frequencies / reach])
-    _descend(pairs, Rows(np.ascontiguousarray(warped * reach), left, rows.weights))
+    _descend(pairs, Rows(np.ascontiguousarray(warped * reach), left, rows.weights), is_trained)
     variances = (pairs[:, :2] ** 2).sum(axis=1) + 1e-300
     variances += _LEAST_VARIANCE * variances.mean()
     amplitudes = np.sqrt(variances / variances.sum())
     return Kernel(replace(fourier, frequencies=pairs[:, 2:] * reach, amplitudes=amplitudes), design.linear)
 
 
-def _descend(pairs: Array, rows: Rows) -> None:
+def _descend(pairs: Array, rows: Rows, is_trained: Array) -> None:
     """Adam, in place. A row of `pairs` is two weights and a frequency, each of which has one step size."""
     steps = int(min(_PASSES * len(rows), _MOST_WORK / (rows.x.shape[1] + _WAVE_WORK)) / _BATCH_ROWS)
     rates = np.array([_WEIGHT_RATE * np.sqrt(np.mean(pairs[:, :2] ** 2)), _FREQUENCY_RATE / (2 * np.pi)])
@@ -53,6 +55,7 @@ def _descend(pairs: Array, rows: Rows) -> None:
         x, y, weights = rows.take(slice(start, start + _BATCH_ROWS)).arrays
         waves = pairs[:, 2:], pairs[:, :2].ravel()
         pulls = native.sweep(*waves, x, weights, y.copy(), rounded=True, by_frequency=True)
+        pulls[:, 2:] *= is_trained
         means *= _MOMENTUM
         means += pulls
         schedule = min((step + 1) / _WARMUP_STEPS, 1 - step / steps) * (1 - _MOMENTUM)

@@ -13,7 +13,7 @@ from .warps import Warps
 
 # A step solves a ridge of twice this many columns, on twice as many rows again.
 _TRAINED_PAIRS, _BATCH_ROWS = 256, 1024
-_STEPS, _WARMUP_STEPS = 200, 5
+_STEPS, _WARMUP_STEPS = 100, 5
 _RATES = {
     "warps": 0.03,
     "directions": 0.2,
