@@ -153,7 +153,7 @@ def test_rounding_is_used_only_where_it_is_harmless(noise, alpha, rounded):
     model = BlackRubbyRegressor(256, alpha, 3.0, use_symbolic=False)
     error = 1 - model.fit(X, y).score(X_test, y_test)
     assert model._fit.model.ridge.design.fourier.rounded == rounded
-    with mock.patch("blackrubby_dask.learners.ridge.kernel.choice.could_round", return_value=False):
+    with mock.patch("blackrubby_dask.learners.ridge.kernel.judging.could_round", return_value=False):
         assert error == pytest.approx(1 - model.fit(X, y).score(X_test, y_test), rel=0.01)
 
 
@@ -164,9 +164,8 @@ def test_one_input_gets_a_grid_of_frequencies(rng):
         BlackRubbyRegressor(256, use_symbolic=False).fit(x[:600], signal[:600]).score(x[600:], signal[600:])
         > 0.9999
     )
-    assert (
-        BlackRubbyRegressor(256, use_symbolic=False, max_frequency=2.0).fit(x, signal).score(x, signal) < 0.5
-    )
+    slow = BlackRubbyRegressor(256, use_symbolic=False, max_frequency=2.0, patch_megabytes=0)
+    assert slow.fit(x, signal).score(x, signal) < 0.5
 
 
 def test_a_column_that_is_constant_in_the_sample_is_kept(rng):

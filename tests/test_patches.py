@@ -1,14 +1,20 @@
 """Local ridges on what the global model misses."""
 
+import errno
+from functools import partial
+
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import partd
 import pytest
+from scipy.stats import multivariate_normal
 
-from blackrubby_dask import BlackRubbyRegressor, bootstrap, load, native
-from blackrubby_dask.data import Rows
-from blackrubby_dask.learners.patches import metric
+from blackrubby_dask import BlackRubbyRegressor, bootstrap, load
+from blackrubby_dask.data import Rows, table
+from blackrubby_dask.learners.patches import gathering, metric
+from blackrubby_dask.native import patches as kernels
 
 
 def fused(**parameters):
@@ -26,34 +32,65 @@ def matern(scales, points, centres):
     return ((1 + distances) * np.exp(-distances)) @ scales[:, -1]
 
 
-def test_the_native_kernels_match_numpy(rng):
-    scales, points, centres = rng.random((2, 4)), rng.standard_normal((50, 3)), rng.standard_normal((37, 4))
-    expected = matern(scales, points, centres[:, :3])
-    np.testing.assert_allclose(native.matern(scales, points, centres[:, :3]), expected, rtol=1e-5)
-    tree = np.array([[1, 0.2, 1, 2], [-1, 0, 0, 20], [-1, 0, 20, 37]])
-    is_own = (np.arange(37) < 20) == (points[:, 1:2] <= 0.2)
-    np.testing.assert_allclose(
-        native.patch_sums(scales, tree, points, centres), (expected * is_own) @ centres[:, 3], atol=1e-5
+def residuals(rng, rows, noise=0.2):
+    points = rng.standard_normal((rows, 3)).astype(np.float32)
+    y = np.sin(2 * points[:, 0]) + 0.3 * rng.standard_normal(rows)
+    return kernels.Residuals(rng.uniform(0.3, 2, (2, 4)), noise, points, y, rng.uniform(0.5, 2, rows))
+
+
+def test_a_partition_is_a_tree_of_small_leaves(rng):
+    points = np.column_stack([rng.standard_normal(3000), rng.integers(3, size=3000)]).astype(np.float32)
+    nodes, order, ends = kernels.partition(points, np.arange(3000), np.ones(2), 100, rng)
+    sizes = np.diff(ends, prepend=0)
+    assert sorted(order) == list(range(3000)) and 0 < sizes.min() <= sizes.max() <= 100
+    np.testing.assert_array_equal(
+        kernels.leaves(nodes, points)[order], np.repeat(np.arange(len(ends)), sizes)
     )
-    for broken in ([[1, 0.2, 0, 0]], [[3, 0, 1, 1], [-1, 0, 0, 1]], [[-1, 0, 0, 38]], [[np.nan] * 4]):
+    assert not np.isin(nodes[nodes[:, 0] >= 0, 1], points).any()
+    for broken in ([[1, 0.2, 0, 0]], [[3, 0, 1, 1], [-1, 0, 0, 1]], [[-1, 7, 0, 0]], [[np.nan] * 4]):
         with pytest.raises(ValueError, match="invalid"):
-            native.patch_sums(scales, np.array(broken), points, centres)
+            kernels.leaves(np.array(broken), points)
+
+
+def test_a_patch_agrees_with_the_exact_process_at_its_centres_and_holds_no_row(rng):
+    given = residuals(rng, 150)
+    given.weights[:9] = 0
+    centres, values = kernels.fit(given, 0.5, np.arange(150), np.array([150]))
+    places, x = centres.boxes[0, :3] + centres.boxes[0, 3:] * centres.levels.T, given.points[9:]
+    covariance = matern(given.metric, x, x) + np.diag(given.noise / given.weights[9:])
+    exact = matern(given.metric, places, x) @ np.linalg.solve(covariance, given.y[9:])
+    np.testing.assert_allclose(kernels.sums(given.metric, centres, np.zeros(70), places), exact, atol=2e-3)
+    expected = matern(given.metric, given.points, places) @ centres.weights
+    np.testing.assert_allclose(values, expected, atol=1e-4)
+    np.testing.assert_allclose(
+        kernels.sums(given.metric, centres, np.zeros(150), given.points), expected, atol=1e-4
+    )
+    assert np.abs(places[:, None] - given.points).max(axis=2).min() > 0.02
+
+
+def test_a_leaf_past_the_limit_is_a_ridge(rng):
+    given = residuals(rng, 3000, noise=0.1)
+    _, values = kernels.fit(given, 0.05, np.arange(3000), np.array([3000]))
+    assert np.std(values - np.sin(2 * given.points[:, 0])) < 0.13
 
 
 def test_the_metrics_gradients_match_finite_differences(rng):
-    batch, owners = (
-        Rows(rng.random((30, 3)), rng.standard_normal(30), rng.uniform(0.5, 2, 30)),
-        np.array([0, 1, 1]),
-    )
+    batch, owners = Rows(*residuals(rng, 70)[2:]), np.array([0, 1, 1])
     process = metric.Process(*(0.3 * rng.standard_normal(shape) for shape in [(2, 2), 2, 1]))
-    gain, slopes = metric.gradients(process, owners, batch)
+
+    def surprise():
+        covariance = matern(process.metric(owners), batch.x, batch.x)
+        covariance += np.diag(process.noise_variance / batch.weights)
+        return -multivariate_normal(cov=covariance).logpdf(batch.y)
+
+    gain, slopes = metric.gradients(process, owners, batch, np.append(np.arange(70), [0, 0])[None])
+    white = -multivariate_normal(cov=np.diag(1 / batch.weights)).logpdf(batch.y)
+    assert 70 * gain == pytest.approx(white - (before := surprise()), abs=1e-2)
     for values, expected in zip(process, slopes, strict=True):
         for place in np.ndindex(values.shape):
-            values[place] += 1e-6
-            assert 30 * (gain - metric.gradients(process, owners, batch)[0]) / 1e-6 == pytest.approx(
-                expected[place], abs=1e-3
-            )
-            values[place] -= 1e-6
+            values[place] += 1e-5
+            assert (surprise() - before) / 1e-5 == pytest.approx(expected[place], abs=1e-2)
+            values[place] -= 1e-5
 
 
 def test_patches_fit_fine_detail_and_are_part_of_the_whole_model(tmp_path):
@@ -81,14 +118,48 @@ def test_noise_and_its_copies_get_no_patches(rng):
     assert fused().fit(np.tile(X, (2, 1)), np.tile(y, 2))._fit.model.patches is None
 
 
-def test_the_size_is_bounded_and_no_scheduler_changes_the_patches(client, tmp_path):
+@pytest.fixture
+def small_cells(monkeypatch):
+    monkeypatch.setattr(gathering, "_CELL_ROWS", 15_000)
+
+
+def test_the_size_is_bounded_and_neither_a_scheduler_nor_a_shuffle_changes_the_patches(
+    client, small_cells, monkeypatch, tmp_path
+):
     X, y, truth = terrain(40_000)
-    remote = fused(patch_megabytes=0.3).fit(da.from_array(X, (9000, 2)), y)
-    with dask.config.set(scheduler="sync"):
-        local = fused(patch_megabytes=0.3).fit(da.from_array(X, (9000, 2)), y)
-    np.testing.assert_array_equal(remote.predict(X[:99]), local.predict(X[:99]))
-    local.save(tmp_path / "model.json")
-    assert (tmp_path / "model.json").stat().st_size < 0.35e6 and np.std(local.predict(X) - truth) < 0.15
+    fit = partial(fused(patch_megabytes=0.3).fit, da.from_array(X, (9000, 2)), y)
+    remote = fit().predict(X[:999])
+    with dask.config.set({"scheduler": "threads", "temporary-directory": str(tmp_path)}):
+        np.testing.assert_array_equal(fit().predict(X[:999]), remote)
+        monkeypatch.setattr(table, "_GATHERED_BYTES", 0)
+        model = fit()
+    np.testing.assert_array_equal(model.predict(X[:999]), remote)
+    assert len(model._fit.model.patches.cells) > 2 and not list(tmp_path.iterdir())
+    model.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").stat().st_size < 0.35e6 and np.std(model.predict(X) - truth) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"), [(OSError(errno.ENOSPC, "full"), "no room in"), (KeyboardInterrupt(), None)]
+)
+def test_a_failed_shuffle_leaves_no_files(small_cells, monkeypatch, tmp_path, failure, message):
+    def fail(store, *arguments, **options):
+        append(store, *arguments, **options)
+        raise failure
+
+    append, (X, y, _) = partd.File.append, terrain(20_000)
+    monkeypatch.setattr(partd.File, "append", fail)
+    monkeypatch.setattr(table, "_GATHERED_BYTES", 0)
+    settings = {"scheduler": "sync", "temporary-directory": str(tmp_path)}
+    with dask.config.set(settings), pytest.raises(type(failure), match=message):
+        fused().fit(da.from_array(X, (9000, 2)), y)
+    assert not list(tmp_path.iterdir())
+
+
+def test_patches_serve_new_groups_where_held_out_groups_gain(rng):
+    (X, y, _), (new, _, truth), groups = terrain(8000), terrain(2000, 2), rng.integers(40, size=8000)
+    model = fused().fit(X, y + 0.1 * rng.standard_normal(40)[groups], groups=groups)
+    assert np.std(model.predict(new) - truth) < 0.2
 
 
 def test_held_out_rows_stay_out_beside_labels(rng):

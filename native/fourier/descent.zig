@@ -77,12 +77,15 @@ fn State(comptime F: type) type {
             @setEvalBranchQuota(100_000);
             const x = self.job.x;
             for (self.inputs, 0..) |*values, j| for (values, start..) |*value, row| {
-                value.* = @floatCast(@min(@max(x.at(@min(row, x.rows - 1), j).*, -features.max_input), features.max_input));
+                const given = x.at(@min(row, x.rows - 1), j).*;
+                value.* = @floatCast(@min(@max(given, -features.max_input), features.max_input));
             };
             for (self.waves, 0..) |*waves, block| {
                 var phases: [group_rows]V = @splat(@splat(0));
                 for (self.frequencies[block * x.columns ..][0..x.columns], self.inputs) |frequency, *values| {
-                    inline for (&phases, values) |*phase, value| phase.* = simd.fma(simd.splat(V, value), frequency, phase.*);
+                    inline for (&phases, values) |*phase, value| {
+                        phase.* = simd.fma(simd.splat(V, value), frequency, phase.*);
+                    }
                 }
                 inline for (waves, phases) |*wave, phase| {
                     const turns = features.resolved(phase);

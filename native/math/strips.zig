@@ -47,6 +47,14 @@ pub const Square = struct {
         return sums;
     }
 
+    /// Adds AᵀA, where A is the first rows of `other`.
+    pub fn addProducts(square: Square, other: Square, rows: usize) void {
+        for (0..square.count) |index| for (0..(index + 1) * width / tile) |k| {
+            const lines = other.products(k * tile, other.strip(index), 0, rows);
+            for (square.strip(index)[k * tile ..][0..tile], lines) |*sum, line| sum.* += line;
+        };
+    }
+
     /// Overwrites the matrix with U, where UᵀU is the matrix. No pivot falls below `least`.
     pub fn factor(square: Square, least: f32) void {
         for (0..square.count) |index| {
@@ -124,7 +132,9 @@ test "solves and inverts a matrix of several strips" {
     };
     square.factor(0);
     square.solve(&right);
-    for (scalars(&right), 0..) |value, j| try std.testing.expectApproxEqAbs(@as(f32, @floatFromInt(j % 3)), value, 1e-2);
+    for (scalars(&right), 0..) |value, j| {
+        try std.testing.expectApproxEqAbs(@as(f32, @floatFromInt(j % 3)), value, 1e-2);
+    }
     square.invertFactor(&inverse);
     const differences: [width]f32 = inverse.products(0, inverse.strip(0), 0, order)[1];
     try std.testing.expectEqualSlices(f32, &.{ -1, 2, -1, 0 }, differences[0..4]);

@@ -38,7 +38,8 @@ pub const Layer = extern struct {
 
     fn checked(pointer: ?*const Layer, dimension: usize) !patch.Layer {
         const given = pointer orelse return error.InvalidArgument;
-        const patches, const centres = .{ (try Places.checked(given.ends)).rows, (try Singles.checked(given.weights)).rows };
+        const patches = (try Places.checked(given.ends)).rows;
+        const centres = (try Singles.checked(given.weights)).rows;
         if (centres > std.math.maxInt(u32)) return error.InvalidArgument;
         return .{
             .ends = try .shaped(given.ends, patches, 1),
@@ -99,7 +100,8 @@ pub fn fit(
     values: ?*const Doubles,
 ) !void {
     const data = try Residuals.checked(residuals, arena);
-    const rows, const out = .{ try rowsOf(arena, order, data.points.rows), try Layer.checked(layer, data.points.columns) };
+    const rows = try rowsOf(arena, order, data.points.rows);
+    const out = try Layer.checked(layer, data.points.columns);
     const fitted = try Doubles.shaped(values, data.points.rows, 1);
     if (!(share >= 0 and share <= 1)) return error.InvalidArgument;
     var fitter: patch.Fitter = try .init(arena, data, share, out);

@@ -10,6 +10,8 @@ const Line = strips.Line;
 pub const kernels = 2;
 /// A kernel is level from this distance on, at 4e-8. Smaller values would end as slow subnormal numbers.
 const reach = 20;
+/// Of the kernels' variance. With less noise, single precision could not factor a covariance.
+pub const least_noise = 1e-4;
 /// The noise of the points that pad a matrix to whole strips. It leaves them no say.
 const deafening = 1e10;
 
@@ -53,18 +55,23 @@ pub const Metric = struct {
     /// `weights` has a line for each line of `others`.
     pub fn weightedSum(metric: Metric, point: []const f32, others: Cloud, weights: []const Line) f32 {
         var sum: Line = @splat(0);
-        for (weights[0..others.lines()], 0..) |line, index| sum = simd.fma(metric.values(point, others, index), line, sum);
+        for (weights[0..others.lines()], 0..) |line, index| {
+            sum = simd.fma(metric.values(point, others, index), line, sum);
+        }
         return simd.total(sum);
     }
 
-    /// Factors the covariance of the cloud's points, with each one's noise. `least` is below every noise.
-    pub fn factor(metric: Metric, cloud: Cloud, noises: []const f32, least: f32, out: *strips.Square) void {
+    pub fn leastNoise(metric: Metric) f32 {
+        return least_noise * (metric.variances[0] + metric.variances[1]);
+    }
+
+    /// The covariance of the cloud's points, with each one's noise.
+    pub fn fill(metric: Metric, cloud: Cloud, noises: []const f32, out: *strips.Square) void {
         out.count = cloud.lines();
         for (0..out.count) |index| for (out.strip(index)[0 .. (index + 1) * strips.width], 0..) |*line, row| {
             line.* = metric.values(cloud.point(row), cloud, index);
         };
         for (0..out.count * strips.width) |row| out.at(row, row).* += if (row < cloud.len) noises[row] else deafening;
-        out.factor(least);
     }
 };
 

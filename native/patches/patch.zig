@@ -94,14 +94,22 @@ pub const Fitter = struct {
     pub fn fit(fitter: *Fitter, arena: std.mem.Allocator, patch: usize, rows: []const u32, values: Matrix(f64)) !void {
         fitter.training.clearRetainingCapacity();
         for (rows) |row| if (fitter.data.weights.at(row, 0).* > 0) try fitter.training.append(arena, row);
-        fitter.project(patch, fitter.training.items);
+        for (0..2 * fitter.centres.dimension) |j| fitter.out.boxes.at(patch, j).* = 1;
+        fitter.centres.len, fitter.process.cloud.len = .{ 0, 0 };
+        @memset(fitter.weights, @splat(0));
+        const training = fitter.training.items;
+        if (training.len > 1) {
+            if (training.len <= max_rows) fitter.project(patch, training) else fitter.regress(patch, training);
+            fitter.process.factor.factor(fitter.data.metric.leastNoise());
+            fitter.process.factor.solve(fitter.weights);
+        }
         const first, const cloud = .{ fitter.out.start(patch), &fitter.process.cloud };
         const weights = strips.scalars(fitter.weights);
         @memset(weights[fitter.centres.len..], 0);
         for (weights[0..fitter.centres.len], first..) |weight, centre| fitter.out.weights.at(centre, 0).* = weight;
         fitter.out.ends.at(patch, 0).* = @intCast(first + fitter.centres.len);
-        // The rows that were solved last still have their kernels.
-        const known = fitter.training.items[fitter.training.items.len - cloud.len ..];
+        // The process's rows still have their kernels.
+        const known = training[0..cloud.len];
         var sums: [max_rows / strips.width]Line = @splat(@splat(0));
         for (weights[0..fitter.centres.len], 0..) |weight, centre| {
             for (sums[0..cloud.lines()], fitter.kernelsOf(centre)) |*total, line| {
@@ -122,32 +130,49 @@ pub const Fitter = struct {
         return fitter.crossed[centre * fitter.process.cloud.lines() ..][0..fitter.process.cloud.lines()];
     }
 
-    /// Rows past the limit are solved in parts, each with the noise that all would leave, and averaged.
     fn project(fitter: *Fitter, patch: usize, rows: []const u32) void {
-        const dimension, const parts = .{ fitter.centres.dimension, @divCeil(rows.len, max_rows) };
-        for (0..2 * dimension) |j| fitter.out.boxes.at(patch, j).* = 1;
-        fitter.centres.len = 0;
-        fitter.process.cloud.len = 0;
-        if (rows.len < 2) return;
-        var data = fitter.data;
-        data.noise /= @floatFromInt(parts);
-        @memset(fitter.weights, @splat(0));
-        for (0..parts) |part| {
-            fitter.process.fit(data, rows[rows.len * part / parts .. rows.len * (part + 1) / parts]);
-            if (part == 0) fitter.placeCentres(patch, rows.len);
-            for (strips.scalars(fitter.weights)[0..fitter.centres.len], 0..) |*value, centre| {
-                var total: Line = @splat(0);
-                for (fitter.kernelsOf(centre), 0..) |*line, index| {
-                    line.* = data.metric.values(fitter.centres.point(centre), fitter.process.cloud, index);
-                    total = simd.fma(line.*, fitter.process.duals[index], total);
-                }
-                value.* += simd.total(total) / @as(f32, @floatFromInt(parts));
+        const metric, const process = .{ fitter.data.metric, &fitter.process };
+        process.fit(fitter.data, rows);
+        fitter.placeCentres(patch, rows.len);
+        for (strips.scalars(fitter.weights)[0..fitter.centres.len], 0..) |*value, centre| {
+            var total: Line = @splat(0);
+            for (fitter.kernelsOf(centre), 0..) |*line, index| {
+                line.* = metric.values(fitter.centres.point(centre), process.cloud, index);
+                total = simd.fma(line.*, process.duals[index], total);
             }
+            value.* = simd.total(total);
         }
-        const jitter = processes.least_noise * (data.metric.variances[0] + data.metric.variances[1]);
-        @memset(fitter.process.noises, jitter);
-        data.metric.factor(fitter.centres, fitter.process.noises, jitter, &fitter.process.factor);
-        fitter.process.factor.solve(fitter.weights);
+        @memset(process.noises, metric.leastNoise());
+        metric.fill(fitter.centres, process.noises, &process.factor);
+    }
+
+    /// With rows too many for an exact process, the weights are those of a ridge.
+    fn regress(fitter: *Fitter, patch: usize, rows: []const u32) void {
+        const data, const process = .{ fitter.data, &fitter.process };
+        process.cloud.load(data.points, rows[0..max_rows]);
+        @memset(process.duals, @splat(0));
+        fitter.placeCentres(patch, rows.len);
+        process.cloud.len = 0;
+        @memset(process.noises, data.metric.leastNoise());
+        data.metric.fill(fitter.centres, process.noises, &process.factor);
+        const count, const point = .{ fitter.centres.lines(), process.cloud.point(0) };
+        if (count == 0) return;
+        const features: strips.Square = .{ .storage = fitter.crossed, .reciprocals = &.{}, .count = count };
+        var runs = std.mem.window(u32, rows, count * strips.width, count * strips.width);
+        while (runs.next()) |run| {
+            for (run, 0..) |row, k| {
+                for (point, 0..) |*coordinate, j| coordinate.* = data.points.at(row, j).*;
+                const root: f32 = @floatCast(@sqrt(data.weights.at(row, 0).* / data.noise));
+                const scale: Line = @splat(root);
+                const pull: Line = @splat(@floatCast(root * data.y.at(row, 0).*));
+                for (fitter.weights[0..count], 0..) |*total, index| {
+                    features.strip(index)[k] = data.metric.values(point, fitter.centres, index) * scale;
+                    total.* = simd.fma(features.strip(index)[k], pull, total.*);
+                }
+            }
+            process.factor.addProducts(features, run.len);
+        }
+        for (0..count * strips.width) |k| process.factor.at(k, k).* *= 1 + matern.least_noise;
     }
 
     /// Between a row and its nearest, so that the model holds no row. Those that pull hardest come first.
@@ -179,7 +204,10 @@ pub const Fitter = struct {
     fn round(fitter: *Fitter, patch: usize, count: usize, j: usize) void {
         if (count == 0) return;
         var low, var high = .{ fitter.centres.point(0)[j], fitter.centres.point(0)[j] };
-        for (0..count) |k| low, high = .{ @min(low, fitter.centres.point(k)[j]), @max(high, fitter.centres.point(k)[j]) };
+        for (0..count) |k| {
+            low = @min(low, fitter.centres.point(k)[j]);
+            high = @max(high, fitter.centres.point(k)[j]);
+        }
         const step = if (high - low > 1e-9) (high - low) / steps else 1;
         fitter.out.boxes.at(patch, j).* = low;
         fitter.out.boxes.at(patch, fitter.centres.dimension + j).* = step;
@@ -198,9 +226,10 @@ fn nearest(metric: matern.Metric, cloud: matern.Cloud, row: u32) u32 {
     var places: Places = @splat(row);
     for (0..cloud.lines()) |index| {
         const squares = metric.squares(cloud.point(row), cloud, index);
-        const mean = squares[0] * simd.splat(Line, metric.variances[0]) + squares[1] * simd.splat(Line, metric.variances[1]);
+        const mean = squares[0] + squares[1] * simd.splat(Line, metric.variances[1] / metric.variances[0]);
         const own = std.simd.iota(u32, strips.width) + @as(Places, @splat(@intCast(index * strips.width)));
-        const is_nearer = (mean < least) & (mean > simd.splat(Line, 0)) & (own < @as(Places, @splat(@intCast(cloud.len))));
+        const is_real = own < @as(Places, @splat(@intCast(cloud.len)));
+        const is_nearer = is_real & (mean < least) & (mean > simd.splat(Line, 0));
         least, places = .{ simd.select(is_nearer, mean, least), simd.select(is_nearer, own, places) };
     }
     const is_least = least == simd.splat(Line, @reduce(.Min, least));

@@ -8,11 +8,15 @@ const Matrix = @import("../matrix.zig").Matrix;
 const Line = strips.Line;
 /// The cost of each row grows with the square of this.
 pub const max_rows = 544;
-/// Of the kernels' variance. With less noise, single precision could not factor the covariance.
-pub const least_noise = 1e-4;
 
 /// A row's noise variance is `noise` over its weight.
-pub const Data = struct { metric: matern.Metric, noise: f32, points: Matrix(f32), y: Matrix(f64), weights: Matrix(f64) };
+pub const Data = struct {
+    metric: matern.Metric,
+    noise: f32,
+    points: Matrix(f32),
+    y: Matrix(f64),
+    weights: Matrix(f64),
+};
 
 pub const Process = struct {
     cloud: matern.Cloud,
@@ -31,22 +35,23 @@ pub const Process = struct {
 
     pub fn fit(process: *Process, data: Data, rows: []const u32) void {
         std.debug.assert(rows.len > 0 and rows.len <= max_rows);
-        const least = least_noise * (data.metric.variances[0] + data.metric.variances[1]);
+        const least = data.metric.leastNoise();
         process.cloud.load(data.points, rows);
         @memset(process.duals, @splat(0));
         for (rows, 0..) |row, k| {
             process.noises[k] = @floatCast(@min(@max(data.noise / data.weights.at(row, 0).*, least), 1e9));
             strips.scalars(process.duals)[k] = @floatCast(data.y.at(row, 0).*);
         }
-        data.metric.factor(process.cloud, process.noises, least, &process.factor);
+        data.metric.fill(process.cloud, process.noises, &process.factor);
+        process.factor.factor(least);
         process.factor.solve(process.duals);
     }
 };
 
 /// Each row of `batches` lists neighbours, and may end in repeats of its first. The slopes of their negative log
-/// likelihood, ½ tr(Q dK) with Q = K⁻¹ - K⁻¹y yᵀK⁻¹, are added to `out`: a row for each kernel, by the logarithms of
-/// its inverse lengths and its amplitude. A last column gets the slope by the log of the noise's deviation, and then
-/// the nats that the process gains on white noise of variance 1.
+/// likelihood, ½ tr(Q dK) with Q = K⁻¹ - K⁻¹y yᵀK⁻¹, are added to `out`: a row for each kernel, by
+/// the logarithms of its inverse lengths and its amplitude. A last column gets the slope by the log of the noise's
+/// deviation, and then the nats that the process gains on white noise of variance 1.
 pub fn addSlopes(arena: std.mem.Allocator, data: Data, batches: Matrix(u32), out: Matrix(f64)) !void {
     const dimension = data.points.columns;
     var process: Process = try .init(arena, dimension);

@@ -8,7 +8,7 @@ pub const depth = 6;
 pub const leaves = 1 << depth;
 pub const bins = 64;
 /// A tree's cuts are chosen on a run of so many rows, and each among this share of the columns.
-const judged_rows = 4096;
+const judged_rows = 2048;
 const column_share = 0.4;
 /// In rows of mean weight, whose residuals are 0. A leaf of one row keeps little of it.
 const prior_rows = 3;
@@ -60,7 +60,9 @@ pub fn grow(
             }
         }
         var sums: [leaves]@Vector(2, f64) = @splat(.{ 0, prior_rows });
-        for (places, 0..) |place, row| sums[place] += .{ weights.at(row, 0).* * residuals.at(row, 0).*, weights.at(row, 0).* };
+        for (places, 0..) |place, row| {
+            sums[place] += .{ weights.at(row, 0).* * residuals.at(row, 0).*, weights.at(row, 0).* };
+        }
         for (sums, 0..) |sum, leaf| out.values.at(tree, leaf).* = @floatCast(rate * sum[0] / sum[1]);
         for (places, 0..) |place, row| residuals.at(row, 0).* -= out.values.at(tree, place).*;
     }
@@ -103,7 +105,8 @@ pub fn predict(arena: std.mem.Allocator, trees: Trees, x: Matrix(f64), out: Matr
             inline for (0..depth) |level| {
                 const column = trees.columns.at(tree, level).*;
                 if (column >= x.columns) return error.InvalidArgument;
-                const is_above = @as(@Vector(run, f64), inputs[column]) > @as(@Vector(run, f64), @splat(trees.cuts.at(tree, level).*));
+                const cut: @Vector(run, f64) = @splat(trees.cuts.at(tree, level).*);
+                const is_above = @as(@Vector(run, f64), inputs[column]) > cut;
                 places = places + places + @as(Places, @intFromBool(is_above));
             }
             const found: [run]u8 = places;

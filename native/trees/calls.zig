@@ -32,8 +32,8 @@ pub fn grow(
     const bins = try Matrix(u8).checked(binned);
     if (bins.rows == 0 or bins.rows >= 1 << 32 or bins.columns == 0) return error.InvalidArgument;
     if (bins.row_stride != 1 and bins.rows > 1) return error.InvalidArgument;
-    const shares, const left = .{ try Doubles.shaped(weights, bins.rows, 1), try Doubles.shaped(residuals, bins.rows, 1) };
-    try boost.grow(arena, bins, shares, left, rate, seed, try Trees.checked(out));
+    const shares = try Doubles.shaped(weights, bins.rows, 1);
+    try boost.grow(arena, bins, shares, try .shaped(residuals, bins.rows, 1), rate, seed, try Trees.checked(out));
 }
 
 pub fn predict(arena: std.mem.Allocator, trees: ?*const Trees, x: ?*const Doubles, out: ?*const Doubles) !void {

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -11,8 +10,7 @@ import pandas as pd
 
 from ... import native
 from ...data import Rows
-from ...execution import run_each
-from ...native import Array
+from ...native import Array, limits
 from . import metric
 from .layers import Recipe, bytes_per_centre, fit_layer
 from .model import Cell, Layer
@@ -24,8 +22,8 @@ _OWN_JUDGES = 0.01
 # Held-out rows that are a larger share than this are worth fitting the layers again.
 _NOTABLE_SHARE = 0.03
 _MOST_OWNERS = 32
-# A last layer gains about a percent, which on more rows is not worth its time.
-_MOST_LAYERS, _FEW_ROWS = 4, 150_000
+# Layers, and the most rows in a leaf. The last percents of accuracy are worth their time only on few rows.
+_THOROUGH, _QUICK, _FEW_ROWS = (4, limits.MAX_PATCH_ROWS), (3, 320), 100_000
 # A coordinate is dropped if this many of its deviations are less than a length scale.
 _FLAT_DEVIATIONS = 30
 # In standard errors: the gain that the layers must show together.
@@ -36,8 +34,8 @@ class Orders(NamedTuple):
     """What every cell is told."""
 
     owners: Array
-    starts: Sequence[Array]
-    """For each search for a metric, a hint at each owner's inverse length scale."""
+    hints: Array
+    """At the logarithm of each owner's inverse length scale."""
     held_keys: Array
     bytes_per_row: float
     seed: int
@@ -60,11 +58,7 @@ def fit_cell(index: int, rows: Rows, judges: Rows, orders: Orders) -> Fitted:
     if np.count_nonzero(~is_held) < FEWEST_ROWS or len(judges) + is_own.sum() < 2:
         return bare
     training = rows.weighted(rows.weights * ~is_held)
-    calls = [
-        partial(metric.learn, owners=orders.owners, hints=hints, seed=[orders.seed, 5, index, k])
-        for k, hints in enumerate(orders.starts)
-    ]
-    processes = list(filter(None, run_each("metric", calls, training, local=True)))
+    processes = metric.learn(training, orders.owners, orders.hints, [orders.seed, 5, index])
     if not processes:
         return bare
     columns = np.flatnonzero(_telling(processes)[orders.owners])
@@ -114,9 +108,9 @@ def _telling(processes: list[metric.Process]) -> Array:
 
 def _recipes(processes: list[metric.Process], owners: Array, rows: int, bytes_per_row: float) -> list[Recipe]:
     """One for each layer. The processes take turns."""
-    count = _MOST_LAYERS - (rows > _FEW_ROWS)
+    count, leaf_rows = _THOROUGH if rows <= _FEW_ROWS else _QUICK
     share = min(bytes_per_row / count / bytes_per_centre(len(owners)), 1)
     return [
-        Recipe(each.metric(owners), each.scales[owners], each.noise_variance, share)
+        Recipe(each.metric(owners), each.scales[owners], each.noise_variance, leaf_rows, share)
         for each in islice(cycle(processes), count)
     ]

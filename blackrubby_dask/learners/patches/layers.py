@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data import Rows
 from ...execution import run_each
-from ...native import Array, limits
+from ...native import Array
 from ...native import patches as kernels
 from .model import Layer
 
@@ -23,6 +23,7 @@ class Recipe(NamedTuple):
     metric: Array
     scales: Array
     noise: float
+    leaf_rows: int
     share: float
     """Of the rows, that may get a centre."""
 
@@ -34,7 +35,7 @@ def bytes_per_centre(dimension: int) -> float:
 
 def fit_layer(rows: Rows, recipe: Recipe, rng: np.random.Generator) -> tuple[Layer, Array]:
     """Also its values on the rows, which are in random order. Those of weight 0 shape nothing."""
-    size = max(limits.MAX_PATCH_ROWS, int(_FEWEST_CENTRES / recipe.share))
+    size = max(recipe.leaf_rows, int(_FEWEST_CENTRES / recipe.share))
     nodes, order, ends = kernels.partition(rows.x, np.arange(len(rows)), recipe.scales, size, rng)
     runs = np.array_split(ends, min(len(rows) // _TASK_ROWS + 2, len(ends)))
     calls = [

@@ -1,12 +1,14 @@
 """Learns the patches' two Matérn kernels, by the likelihood of batches of neighbours."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data import Rows
-from ...execution import raise_if_cancelled
+from ...execution import raise_if_cancelled, run_each
 from ...native import Array
 from ...native import patches as kernels
 from ..ridge.kernel.adam import Adam
@@ -14,8 +16,14 @@ from ..ridge.kernel.adam import Adam
 _STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 256
 # Who is a neighbour changes with the metric, most of all at first.
 _REFRESH_STEPS = (0, 12, 32, 72)
-# Learning ends there, unless in the last steps neighbours said so many nats a row about each other.
-_VERDICT_STEP, _JUDGED_STEPS, _LEAST_NATS = 96, 24, 0.002
+# A process counts if, in its last steps, neighbours said so many nats a row about each other,
+_JUDGED_STEPS, _LEAST_NATS = 40, 0.002
+# and this share of what they said under the best one.
+_LEAST_SHARE = 0.25
+# So many rows, sorted along a coordinate, must agree with the next by so many standard errors.
+_SORTED_ROWS, _LEAST_ERRORS = 2**15, 4
+# The logarithm of an inverse length scale at which a coordinate hardly counts.
+_FLAT = -2.0
 # In deviations. A wilder residual would swing its whole batch.
 _WILD = 4
 # Of the residuals' variance. It keeps the covariance positive definite.
@@ -44,32 +52,50 @@ class Process(NamedTuple):
         return np.sqrt(np.average(np.exp(2 * self.inverse_lengths), 0, np.exp(2 * self.amplitudes)))
 
 
-def learn(rows: Rows, owners: Array, hints: Array, seed: list[int]) -> Process | None:
-    """`None` if neighbours' residuals have nothing in common."""
-    rng, members = np.random.default_rng(seed), np.flatnonzero(rows.weights)
-    count, rows = owners.max() + 1, replace(rows, y=np.clip(rows.y, -_WILD, _WILD))
-    deviation = np.sqrt(np.average(rows.weights[members] * rows.y[members] ** 2))
+def learn(rows: Rows, owners: Array, hints: Array, seed: Sequence[int]) -> list[Process]:
+    """The processes that different starts lead to, the most telling first. Rows of weight 0 are not seen."""
+    members, y = np.flatnonzero(rows.weights), np.clip(rows.y, -_WILD, _WILD)
+    deviation = np.sqrt(np.mean(rows.weights[members] * y[members] ** 2))
     if not deviation > 0:
-        return None
-    rows = replace(rows, y=rows.y / deviation)
+        return []
+    rows, count = replace(rows, y=y / deviation), owners.max() + 1
     # About the spacing of the batches, in few dimensions; in many, the whole cloud is one neighbourhood.
-    start = max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5
-    process = Process(np.log([[1.0], [4.0]]) + start + hints, np.log([0.5, 0.5]), np.log([0.6]))
+    even = np.full(count, max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5)
+    # Any start can end in a poor optimum.
+    starts = [even + hints, even, *_along_one(rows.take(members[:_SORTED_ROWS]), owners, len(members))]
+    calls = [partial(_descend, start, [*seed, k]) for k, start in enumerate(starts)]
+    found = sorted(run_each("metric", calls, rows, owners, local=True), key=lambda each: -each[0])
+    return [
+        each._replace(amplitudes=each.amplitudes + np.log(deviation), noise=each.noise + np.log(deviation))
+        for gain, each in found
+        if gain > max(_LEAST_NATS, _LEAST_SHARE * found[0][0])
+    ]
+
+
+def _along_one(rows: Rows, owners: Array, count: int) -> list[Array]:
+    """A start for residuals that go together along one coordinate, as those of one day do."""
+    scaled, firsts = rows.y * np.sqrt(rows.weights), np.unique(owners, return_index=True)[1]
+    ordered = (scaled[np.argsort(rows.x[:, column])] for column in firsts)
+    evidence = np.array([each[1:] @ each[:-1] for each in ordered]) / len(rows) ** 0.5
+    if len(firsts) == 1 or evidence.max() < _LEAST_ERRORS:
+        return []
+    return [np.where(np.arange(len(firsts)) == evidence.argmax(), np.log(count / _BATCH_ROWS), _FLAT)]
+
+
+def _descend(start: Array, seed: Sequence[int], rows: Rows, owners: Array) -> tuple[float, Process]:
+    """Also the nats a row that it gained in its last steps."""
+    rng, members = np.random.default_rng(seed), np.flatnonzero(rows.weights)
+    process = Process(np.log([[1.0], [4.0]]) + start, np.log([0.5, 0.5]), np.log([0.6]))
     adam = Adam(process._asdict(), dict.fromkeys(process._fields, _RATE), _STEPS)
     gains: list[float] = []
     for step in range(_STEPS):
         raise_if_cancelled()
-        if step == _VERDICT_STEP and np.mean(gains[-_JUDGED_STEPS:]) < _LEAST_NATS:
-            return None
         if step in _REFRESH_STEPS:
-            tree = kernels.partition(rows.x, members, process.scales[owners], _BATCH_ROWS, rng)
-            batches = _batches(tree)
+            batches = _batches(kernels.partition(rows.x, members, process.scales[owners], _BATCH_ROWS, rng))
         gain, slopes = gradients(process, owners, rows, batches[rng.integers(len(batches), size=_BATCHES)])
         gains.append(gain)
         adam.step(slopes._asdict())
-    return process._replace(
-        amplitudes=process.amplitudes + np.log(deviation), noise=process.noise + np.log(deviation)
-    )
+    return float(np.mean(gains[-_JUDGED_STEPS:])), process
 
 
 def _batches(tree: kernels.Tree) -> Array:

@@ -70,21 +70,24 @@ def patch(
     if dimension == 0:
         return None
     steady = np.setdiff1d(np.arange(sample.x.shape[1]), table.schema.columns_of(EFFECT))
-    placing, starts = (
+    placing, hints = (
         Placing(model.predict, link, space, unit, overview.max_weight, steady),
         _hints(model, space),
     )
     most_rows = _MOST_ROWS_PER_CENTRE * most_bytes / bytes_per_centre(dimension)
-    cuts = cut_cells(space(sample.x, prediction), np.exp(starts[0])[space.owners], overview.count, most_rows)
+    cuts = cut_cells(space(sample.x, prediction), np.exp(hints)[space.owners], overview.count, most_rows)
 
     held = np.flatnonzero((np.arange(len(scored)) if ranks is None else ranks) < _HELD_OUT_SHARE * units)
     judges, misses = scored.take(held), residuals[held] / unit
     judges = replace(placing(judges), y=misses.copy(), weights=judges.weights / judges.weights.mean())
-    orders = Orders(space.owners, starts, keys_of(judges), most_bytes / cuts.rows, seed)
+    orders = Orders(space.owners, hints, keys_of(judges), most_bytes / cuts.rows, seed)
     fitting, size = (
         _Fitting(judges, by_cell(cuts.tree, judges.x), orders, has_groups),
         4 * dimension + _BYTES_PER_ROW,
     )
+    if overview.is_whole and len(steady) == sample.x.shape[1]:
+        # The sample spares a reading.
+        table = Table.of_rows(table.schema, sample.weighted(sample.weights * overview.max_weight))
     results: dict[int, Fitted] = table.as_new().regroup(
         "patches", deal, fitting.fit, len(cuts.shares), size * cuts.rows, placing, cuts
     )
@@ -98,11 +101,10 @@ def patch(
     return Patched(Patches(space, cuts.tree, cells, unit), held, residuals[held] - unit * misses, doubt)
 
 
-def _hints(model: RidgeModel, space: Space) -> list[Array]:
-    """Two starts, as either can end in a poor optimum: the global kernel's own scales, and even ones."""
+def _hints(model: RidgeModel, space: Space) -> Array:
+    """The global kernel's own scales."""
     fourier = model.design.fourier
     speeds = np.log(fourier.amplitudes**2 @ fourier.frequencies**2 + 1e-300) / 2
     hints = np.clip(speeds - np.log(np.mean(np.exp(2 * speeds))) / 2, -3, 3)
     # The prediction and the labels count as usual ones.
-    hints = np.append(np.append(hints, 0)[space.numbers], np.zeros(len(space.labels)))
-    return [hints, np.zeros_like(hints)]
+    return np.append(np.append(hints, 0)[space.numbers], np.zeros(len(space.labels)))

@@ -11,8 +11,6 @@ from .model import RidgeModel
 
 # A target that is less skewed has too little to gain.
 _LEAST_SKEWNESS = 0.5
-# Of the way from the target's near end to its mean. Within it, the scale is close to linear.
-_LINEAR_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,9 @@ class Link:
         variance, lean = (np.average((shares - mean) ** power, weights=rows.weights) for power in (2, 3))
         if not abs(lean) > _LEAST_SKEWNESS * variance**1.5:
             return None
+        # From the target's near end to its mean, the scale is close to linear.
         near, far = (ends if lean > 0 else ends[::-1]).tolist()
-        unit = _LINEAR_SHARE * float(mean if lean > 0 else 1 - mean) * (far - near)
+        unit = float(mean if lean > 0 else 1 - mean) * (far - near)
         return cls(near, unit, float(np.log1p((far - near) / unit)))
 
     def levels(self, rows: Rows) -> Array:

@@ -12,9 +12,9 @@ from ....native import Array
 from ..features import Design, Kernel
 from ..solvers import sampled
 
-_BATCH_ROWS = 512
+_BATCH_ROWS = 768
 # The effort grows with the rows, up to about a second's work.
-_PASSES, _MOST_WORK = 16, 4e7
+_PASSES, _MOST_WORK = 16, 2.5e7
 # A pair's cosine and sine cost as much as this many inputs.
 _WAVE_WORK = 12
 # In radians for a unit of input, and in shares of the typical weight.

@@ -18,7 +18,7 @@ FEWEST_TO_TRAIN = 600
 """With fewer units, hundreds of trained frequencies only memorise the rows."""
 
 # Kernels are compared on the same rows, so this many tell them apart.
-_JUDGING_ROWS = 1024
+_JUDGING_ROWS = 2048
 # The effect of rounding shows in the size of the weights, which needs no more rows, and few to be scored.
 _PRECISION_ROWS, _PRECISION_SCORED_ROWS = 8000, 128
 
