@@ -62,6 +62,9 @@ br_status br_ranges(br_matrix *x, br_matrix *out);
 /* Hashes a vector of uint64_t in place. */
 br_status br_hash(uint64_t seed, br_matrix *values);
 
+/* The XXH3 hash (uint64_t) of each run of bytes between two neighbouring ends (uint64_t). */
+br_status br_hash_texts(br_matrix *ends, br_matrix *bytes, br_matrix *out);
+
 /* One column of out for each program. The second form takes floats. */
 br_status br_evaluate(br_programs *programs, br_matrix *x, br_matrix *out);
 br_status br_evaluate_single(br_programs *programs, br_matrix *x, br_matrix *out);

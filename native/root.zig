@@ -67,6 +67,15 @@ pub export fn br_hash(seed: u64, values: ?*const Matrix(u64)) Status {
     return .ok;
 }
 
+fn hashTexts(ends: ?*const Matrix(u64), bytes: ?*const Matrix(u8), out: ?*const Matrix(u64)) !void {
+    const count = (try Matrix(u64).checked(out)).rows;
+    try survey.hashTexts(try .shaped(ends, count + 1, 1), try .checked(bytes), try .shaped(out, count, 1));
+}
+
+pub export fn br_hash_texts(ends: ?*const Matrix(u64), bytes: ?*const Matrix(u8), out: ?*const Matrix(u64)) Status {
+    return status(hashTexts(ends, bytes, out));
+}
+
 fn Evaluate(comptime T: type) type {
     return struct {
         fn call(arena: Allocator, programs: ?*const program.List, x: ?*const Matrix(T), out: ?*const Matrix(T)) !void {

@@ -38,3 +38,14 @@ pub fn hash(seed: u64, values: Matrix(u64)) void {
         values.at(row, 0).* = generator.next();
     }
 }
+
+/// Text `i` runs from `ends[i]` to `ends[i + 1]` of `bytes`, as in Arrow.
+pub fn hashTexts(ends: Matrix(u64), bytes: Matrix(u8), out: Matrix(u64)) !void {
+    if (bytes.columns != 1 or (bytes.rows > 1 and bytes.row_stride != 1)) return error.InvalidArgument;
+    for (0..out.rows) |row| {
+        const start, const end = .{ ends.at(row, 0).*, ends.at(row + 1, 0).* };
+        if (start > end or end > bytes.rows) return error.InvalidArgument;
+        const text: []const u8 = if (start == end) "" else bytes.from(@intCast(start), 0)[0..@intCast(end - start)];
+        out.at(row, 0).* = std.hash.XxHash3.hash(0, text);
+    }
+}

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
-from ..formula.readings import OFFSET, instants, label_texts, plain
+from .. import native
+from ..formula.readings import OFFSET, RESPELLED, instants, label_texts, plain
 from ..native import Array
 
 NUMBER, LABEL, DURATION, DATE = "number", "label", "duration", "date"
@@ -94,14 +95,35 @@ def labels_in(column: pd.Series) -> tuple[Array, Array, pd.Series]:
     """Each row's place among the distinct labels, or -1; and their codes and texts."""
     places, labels = pd.factorize(plain(column))
     texts = label_texts(labels)
-    hashes = pd.util.hash_array(texts.to_numpy(object), categorize=False)
-    return places, (hashes >> np.uint64(12)).astype(np.float64), texts
+    return places, _hashed(*_characters(texts)), texts
+
+
+def _characters(texts: pd.Series) -> tuple[Array, Array]:
+    """Where each text ends, after a first 0, and the bytes of all."""
+    array = pa.table({"": pa.array(texts, pa.large_string())}).column(0).combine_chunks()
+    _, offsets, data = array.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    return ends - ends[0], np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
+
+
+def _hashed(ends: Array, characters: Array) -> Array:
+    return (native.text_hashes(ends, characters) >> np.uint64(12)).astype(np.float64)
+
+
+def _label_codes(column: pd.Series) -> Array:
+    if isinstance(column.dtype, pd.StringDtype) and len(column):
+        # Finding the distinct labels takes longer than hashing all.
+        ends, characters = _characters(column)
+        joined = characters.tobytes()
+        if not any(part.encode() in joined for part in RESPELLED):
+            return np.where(column.isna(), NO_LABEL, _hashed(ends, characters))
+    places, codes, _ = labels_in(column)
+    return np.append(codes, NO_LABEL)[places]
 
 
 def _codes(column: pd.Series, kind: str) -> Array:
     if kind == LABEL:
-        places, codes, _ = labels_in(column)
-        return np.append(codes, NO_LABEL)[places]
+        return _label_codes(column)
     column = plain(column)
     own = kind_of(column)
     if column.isna().all():

@@ -15,6 +15,8 @@ OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[-+]\d\d:?\d\d)$"
 """The end of a date in text that has a zone."""
 _JUDGED_CELLS = 100
 _PADDING, _FLAGS = r"\.0\b| 00:00:00$", {"True": "1", "False": "0"}
+RESPELLED = (".0", " 00:00:00", *_FLAGS)
+"""`label_texts` changes no text that lacks these."""
 
 
 def label_texts(labels: Iterable[Any]) -> pd.Series:

@@ -23,6 +23,13 @@ def hashes(values: Array, seed: int) -> Array:
     return out
 
 
+def text_hashes(ends: Array, characters: Array) -> Array:
+    """Of texts in Arrow's layout."""
+    out = np.empty(len(ends) - 1, np.uint64)
+    call(lib.br_hash_texts, readable(ends, np.uint64), readable(characters, np.uint8), out)
+    return out
+
+
 def warp(knots: Array, levels: Array, x: Array) -> Array:
     out = np.empty(x.shape, order="F")
     call(lib.br_warp, readable(knots), readable(levels), readable(x), out)

@@ -24,6 +24,8 @@ _LEAST_SPREAD = 1e-12
 _AMPLE_ROWS = 100
 # A column keeps the labels of its sample, and at most so many with the lowest codes: 250 MB of sums.
 _MOST_LABELS = 2**21
+# Their sums stay in the cache.
+_MERGED_AT_ONCE = 4096
 # Weights and standardised targets are rounded to whole numbers of these, so that sums are exact in any order.
 _WEIGHT_STEPS, _TARGET_STEPS = 2.0**10, 2.0**10
 # Where one value of y holds a larger share of the rows, equal rows are no copies.
@@ -132,10 +134,14 @@ def _merge_each(tally: _Tally, first: list[_Sums], second: list[_Sums]) -> list[
 
 
 def _merge(a: _Sums, b: _Sums, frequent: Array) -> _Sums:
-    codes = np.union1d(a.codes, b.codes)
+    # A stable sort merges two sorted runs in one sweep.
+    codes = np.sort(np.append(a.codes, b.codes), kind="stable")
+    codes = codes[np.diff(codes, prepend=-1) > 0]
     totals = np.zeros((len(codes), *a.totals.shape[1:]))
     totals[codes.searchsorted(a.codes)] = a.totals
-    totals[codes.searchsorted(b.codes)] += b.totals
+    for start in range(0, len(b.codes), _MERGED_AT_ONCE):
+        part = slice(start, start + _MERGED_AT_ONCE)
+        totals[codes.searchsorted(b.codes[part])] += b.totals[part]
     if len(codes) <= _MOST_LABELS:
         return _Sums(codes, totals)
     kept = (np.arange(len(codes)) < _MOST_LABELS) | np.isin(codes, frequent)

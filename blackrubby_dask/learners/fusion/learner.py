@@ -15,7 +15,7 @@ from ...statistics.importances import importances
 from ...statistics.limits import NO_LIMITS
 from .. import ridge, search
 from ..learner import Learned, Learner, Reweightings
-from ..patches import Patched, patch
+from ..patches import Global, Patched, patch
 from ..ridge import influence
 from . import forest
 from .formulas import Finder, Found, hidden_columns
@@ -196,9 +196,9 @@ class FusionLearner(Learner[FusedModel]):
     def _patch(self, table: Table, overview: Survey, solved: _Solved) -> Patched | None:
         solution = solved.solution
         scored = overview.sample.rows.take(solution.places)
-        parts = solution.model, solved.link, scored, solution.left_out
+        fit = Global(solution.model, solved.link, scored, solution.left_out)
         room = self.patch_bytes - forest.MOST_BYTES * (self.patch_bytes > 2 * forest.MOST_BYTES)
-        return patch(table, overview, *parts, room, self.ridge_settings.seed)
+        return patch(table, overview, fit, room, self.ridge_settings.seed)
 
 
 def _solve(problem: ridge.Problem, table: Table) -> _Solved:

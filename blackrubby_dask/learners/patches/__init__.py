@@ -1,6 +1,6 @@
 """Patches: small local ridges on what the global model misses."""
 
 from .model import Patches
-from .stage import Patched, patch
+from .stage import Global, Patched, patch
 
-__all__ = ["Patched", "Patches", "patch"]
+__all__ = ["Global", "Patched", "Patches", "patch"]

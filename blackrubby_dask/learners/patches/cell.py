@@ -1,6 +1,6 @@
 """Fits one cell's layers, for as long as held-out rows gain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -21,11 +21,8 @@ FEWEST_ROWS = 1000
 _OWN_JUDGES = 0.01
 # Held-out rows that are a larger share than this are worth fitting the layers again.
 _NOTABLE_SHARE = 0.03
-_MOST_OWNERS = 32
 # Layers, and the most rows in a leaf. The last percents of accuracy are worth their time only on few rows.
 _THOROUGH, _QUICK, _FEW_ROWS = (4, limits.MAX_PATCH_ROWS), (3, 320), 100_000
-# A coordinate is dropped if this many of its deviations are less than a length scale.
-_FLAT_DEVIATIONS = 30
 # In standard errors: the gain that the layers must show together.
 _LEAST_EVIDENCE = 1
 
@@ -34,8 +31,8 @@ class Orders(NamedTuple):
     """What every cell is told."""
 
     owners: Array
-    hints: Array
-    """At the logarithm of each owner's inverse length scale."""
+    learn: Callable[..., list[metric.Process]]
+    """`metric.learn` or `metric.adapt`, with where to start."""
     held_keys: Array
     bytes_per_row: float
     seed: int
@@ -58,10 +55,10 @@ def fit_cell(index: int, rows: Rows, judges: Rows, orders: Orders) -> Fitted:
     if np.count_nonzero(~is_held) < FEWEST_ROWS or len(judges) + is_own.sum() < 2:
         return bare
     training = rows.weighted(rows.weights * ~is_held)
-    processes = metric.learn(training, orders.owners, orders.hints, [orders.seed, 5, index])
+    processes = orders.learn(training, orders.owners, seed=[orders.seed, 5, index])
     if not processes:
         return bare
-    columns = np.flatnonzero(_telling(processes)[orders.owners])
+    columns = np.flatnonzero(metric.worthwhile(processes)[orders.owners])
     recipes = _recipes(processes, orders.owners[columns], len(rows), orders.bytes_per_row)
     panel = Rows.join([judges, rows.take(is_own)])
     training = replace(training, x=np.asfortranarray(rows.x[:, columns]))
@@ -98,12 +95,6 @@ def _helpful(
 def _is_evident(judges: Rows, misses: Array) -> bool:
     gains = np.bincount(pd.factorize(judges.groups)[0], judges.weights * (judges.y**2 - misses**2))
     return len(gains) > 1 and bool(gains.mean() > _LEAST_EVIDENCE * gains.std(ddof=1) / len(gains) ** 0.5)
-
-
-def _telling(processes: list[metric.Process]) -> Array:
-    """Which owners are worth their coordinates."""
-    scales = np.max([process.scales for process in processes], axis=0)
-    return scales >= max(min(1 / _FLAT_DEVIATIONS, scales.max()), np.sort(scales)[-_MOST_OWNERS:][0])
 
 
 def _recipes(processes: list[metric.Process], owners: Array, rows: int, bytes_per_row: float) -> list[Recipe]:

@@ -13,9 +13,19 @@ from ...native import Array
 from ...native import patches as kernels
 from ..ridge.kernel.adam import Adam
 
-_STEPS, _RATE, _BATCHES, _BATCH_ROWS = 144, 0.35, 4, 256
-# Who is a neighbour changes with the metric, most of all at first.
-_REFRESH_STEPS = (0, 12, 32, 72)
+
+class _Plan(NamedTuple):
+    steps: int
+    rate: float
+    refreshes: tuple[int, ...]
+    """The steps at which neighbours are found again, as they change with the metric."""
+
+
+_COLD, _WARM = _Plan(144, 0.35, (0, 12, 32, 72)), _Plan(48, 0.2, (0,))
+_BATCHES, _BATCH_ROWS = 4, 256
+_MOST_OWNERS = 32
+# A coordinate is dropped if this many of its deviations are less than a length scale.
+_FLAT_DEVIATIONS = 30
 # A process counts if, in its last steps, neighbours said so many nats a row about each other,
 _JUDGED_STEPS, _LEAST_NATS = 40, 0.002
 # and this share of what they said under the best one.
@@ -38,6 +48,9 @@ class Process(NamedTuple):
     amplitudes: Array
     noise: Array
 
+    def keeping(self, is_kept: Array) -> "Process":
+        return self._replace(inverse_lengths=self.inverse_lengths[:, is_kept])
+
     def metric(self, owners: Array) -> Array:
         """As the core takes it."""
         return np.exp(2 * np.column_stack([self.inverse_lengths[:, owners], self.amplitudes]))
@@ -54,17 +67,30 @@ class Process(NamedTuple):
 
 def learn(rows: Rows, owners: Array, hints: Array, seed: Sequence[int]) -> list[Process]:
     """The processes that different starts lead to, the most telling first. Rows of weight 0 are not seen."""
-    members, y = np.flatnonzero(rows.weights), np.clip(rows.y, -_WILD, _WILD)
-    deviation = np.sqrt(np.mean(rows.weights[members] * y[members] ** 2))
-    if not deviation > 0:
-        return []
-    rows, count = replace(rows, y=y / deviation), owners.max() + 1
+    count, seen = owners.max() + 1, rows.take(np.flatnonzero(rows.weights)[:_SORTED_ROWS])
     # About the spacing of the batches, in few dimensions; in many, the whole cloud is one neighbourhood.
     even = np.full(count, max(np.log(len(rows) / 1000) / count, 0) - np.log(max(count - 2, 1)) / 2 + 0.5)
     # Any start can end in a poor optimum.
-    starts = [even + hints, even, *_along_one(rows.take(members[:_SORTED_ROWS]), owners, len(members))]
-    calls = [partial(_descend, start, [*seed, k]) for k, start in enumerate(starts)]
-    found = sorted(run_each("metric", calls, rows, owners, local=True), key=lambda each: -each[0])
+    scales = [even + hints, even, *_along_one(seen, owners, len(rows))]
+    starts = [Process(np.log([[1.0], [4.0]]) + each, np.log([0.5, 0.5]), np.log([0.6])) for each in scales]
+    return _telling(rows, owners, starts, _COLD, seed)
+
+
+def adapt(rows: Rows, owners: Array, starts: Sequence[Process], seed: Sequence[int]) -> list[Process]:
+    """As `learn`, from processes that suit a sample of all the rows."""
+    return _telling(rows, owners, starts, _WARM, seed)
+
+
+def _telling(
+    rows: Rows, owners: Array, starts: Sequence[Process], plan: _Plan, seed: Sequence[int]
+) -> list[Process]:
+    y = np.clip(rows.y, -_WILD, _WILD)
+    deviation = np.sqrt(rows.weights @ y**2 / np.count_nonzero(rows.weights))
+    if not deviation > 0:
+        return []
+    calls = [partial(_descend, start, plan, [*seed, k]) for k, start in enumerate(starts)]
+    found = run_each("metric", calls, replace(rows, y=y / deviation), owners, local=True)
+    found.sort(key=lambda each: -each[0])
     return [
         each._replace(amplitudes=each.amplitudes + np.log(deviation), noise=each.noise + np.log(deviation))
         for gain, each in found
@@ -72,25 +98,36 @@ def learn(rows: Rows, owners: Array, hints: Array, seed: Sequence[int]) -> list[
     ]
 
 
+def worthwhile(processes: Sequence[Process]) -> Array:
+    """Which owners are worth their coordinates."""
+    scales = np.max([process.scales for process in processes], axis=0)
+    return scales >= max(min(1 / _FLAT_DEVIATIONS, scales.max()), np.sort(scales)[-_MOST_OWNERS:][0])
+
+
 def _along_one(rows: Rows, owners: Array, count: int) -> list[Array]:
     """A start for residuals that go together along one coordinate, as those of one day do."""
-    scaled, firsts = rows.y * np.sqrt(rows.weights), np.unique(owners, return_index=True)[1]
+    scaled, firsts = (
+        np.clip(rows.y, -_WILD, _WILD) * np.sqrt(rows.weights),
+        np.unique(owners, return_index=True)[1],
+    )
     ordered = (scaled[np.argsort(rows.x[:, column])] for column in firsts)
-    evidence = np.array([each[1:] @ each[:-1] for each in ordered]) / len(rows) ** 0.5
-    if len(firsts) == 1 or evidence.max() < _LEAST_ERRORS:
+    evidence = np.array([each[1:] @ each[:-1] for each in ordered]) * len(rows) ** 0.5
+    if len(firsts) == 1 or not evidence.max() > _LEAST_ERRORS * (scaled @ scaled):
         return []
     return [np.where(np.arange(len(firsts)) == evidence.argmax(), np.log(count / _BATCH_ROWS), _FLAT)]
 
 
-def _descend(start: Array, seed: Sequence[int], rows: Rows, owners: Array) -> tuple[float, Process]:
+def _descend(
+    start: Process, plan: _Plan, seed: Sequence[int], rows: Rows, owners: Array
+) -> tuple[float, Process]:
     """Also the nats a row that it gained in its last steps."""
     rng, members = np.random.default_rng(seed), np.flatnonzero(rows.weights)
-    process = Process(np.log([[1.0], [4.0]]) + start, np.log([0.5, 0.5]), np.log([0.6]))
-    adam = Adam(process._asdict(), dict.fromkeys(process._fields, _RATE), _STEPS)
+    process = Process(*map(np.copy, start))
+    adam = Adam(process._asdict(), dict.fromkeys(process._fields, plan.rate), plan.steps)
     gains: list[float] = []
-    for step in range(_STEPS):
+    for step in range(plan.steps):
         raise_if_cancelled()
-        if step in _REFRESH_STEPS:
+        if step in plan.refreshes:
             batches = _batches(kernels.partition(rows.x, members, process.scales[owners], _BATCH_ROWS, rng))
         gain, slopes = gradients(process, owners, rows, batches[rng.integers(len(batches), size=_BATCHES)])
         gains.append(gain)

@@ -50,6 +50,11 @@ class Space:
     def _widths(self) -> list[int]:
         return [1] * len(self.numbers) + [_LABEL_DIMENSIONS] * len(self.labels)
 
+    def keeping(self, is_kept: Array) -> "Space":
+        """`is_kept` has an entry for each owner."""
+        numbers, labels = np.split(is_kept, [len(self.numbers)])
+        return Space(self.numbers[numbers], self.knots[numbers], self.levels[numbers], self.labels[labels])
+
     def __call__(self, x: Array, prediction: Array) -> Array:
         values = x[:, self.numbers]
         values[:, self.numbers == _PREDICTION] = prediction[:, None]

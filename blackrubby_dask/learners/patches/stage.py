@@ -1,15 +1,18 @@
 """Cuts the rows into cells, has each fit its patches, and joins them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Rows, Survey, Table, count_of, keys_of, units_of
+from ...data import Rows, Schema, Survey, Table, count_of, keys_of, units_of
 from ...data.encoder import EFFECT, IDENTITY
+from ...execution import run_each
 from ...native import Array
 from ..ridge import Link, RidgeModel
+from . import metric
 from .cell import FEWEST_ROWS, Fitted, Orders, fit_cell
 from .gathering import Placing, assemble, cut_cells, deal, steps_to
 from .layers import bytes_per_centre
@@ -17,6 +20,10 @@ from .model import Cell, Patches, by_cell
 from .space import Space
 
 _HELD_OUT_SHARE = 1 / 6
+# Of the target's deviation: smaller residuals are rounding.
+_ROUNDING = 1e-8
+# Past the first number of rows, at most the second are probed before all are read.
+_PROBED_FROM_ROWS, _PROBE_ROWS = 2**19, 2**18
 # With more rows than this for each centre, further ones change little.
 _MOST_ROWS_PER_CENTRE = 64
 # Beside its coordinates, a row has a residual, a weight, a position and a key.
@@ -44,61 +51,87 @@ class _Fitting(NamedTuple):
         judges = self.judges.take(self.places.get(index, slice(0)))
         return fit_cell(index, assemble(parts, self.has_groups), judges, self.orders)
 
+    def outcome(self, results: dict[int, Fitted]) -> tuple[Array, Array]:
+        """For each judge, what its cell left of its residual, and the variance of that cell's noise."""
+        misses, noises = self.judges.y.copy(), np.ones(len(self.judges))
+        for index in results.keys() & self.places.keys():
+            _, misses[self.places[index]], noises[self.places[index]] = results[index]
+        return misses, noises
 
-def patch(
-    table: Table,
-    overview: Survey,
-    model: RidgeModel,
-    link: Link | None,
-    scored: Rows,
-    left_out: Array,
-    most_bytes: float,
-    seed: int,
-) -> Patched | None:
-    """`left_out` has the global model's predictions for `scored`, each without its own unit."""
+
+class Global(NamedTuple):
+    """The model that is patched."""
+
+    model: RidgeModel
+    link: Link | None
+    scored: Rows
+    left_out: Array
+    """Its predictions for `scored`, each without its own unit."""
+
+
+class _Layout(NamedTuple):
+    placing: Placing
+    scales: Array
+    """For each owner, a guess at one over its length scale."""
+    learn: Callable[..., list[metric.Process]]
+
+
+def patch(table: Table, overview: Survey, fit: Global, most_bytes: float, seed: int) -> Patched | None:
     sample, has_groups = overview.sample.rows, overview.sample.rows.groups is not None
-    units, ranks = count_of(units_of(sample), len(sample)), units_of(scored)
-    residuals = steps_to(scored.y, left_out, link)
-    unit = float(np.sqrt(np.average(residuals**2, weights=scored.weights)))
+    units, ranks = count_of(units_of(sample), len(sample)), units_of(fit.scored)
+    residuals = steps_to(fit.scored.y, fit.left_out, fit.link)
+    unit = float(np.sqrt(np.average(residuals**2, weights=fit.scored.weights)))
     if (
         len(sample) if has_groups else units
-    ) < 2 * FEWEST_ROWS or not unit > 1e-9 * model.design.target.spreads[0]:
+    ) < 2 * FEWEST_ROWS or unit < _ROUNDING * fit.model.design.target.spreads[0]:
         return None
-    prediction = model.predict(sample.x)
-    space = Space.of(sample.x, prediction, table.schema.columns_of(IDENTITY))
-    dimension = len(space.owners)
-    if dimension == 0:
+    layout = _lay_out(table.schema, overview, fit, unit, seed)
+    if layout is None:
         return None
-    steady = np.setdiff1d(np.arange(sample.x.shape[1]), table.schema.columns_of(EFFECT))
-    placing, hints = (
-        Placing(model.predict, link, space, unit, overview.max_weight, steady),
-        _hints(model, space),
+    placing, owners = layout.placing, layout.placing.space.owners
+    most_rows = _MOST_ROWS_PER_CENTRE * most_bytes / bytes_per_centre(len(owners))
+    cuts = cut_cells(placing(sample).x, layout.scales[owners], overview.count, most_rows)
+    held = np.flatnonzero((np.arange(len(residuals)) if ranks is None else ranks) < _HELD_OUT_SHARE * units)
+    judges = placing(fit.scored.take(held))
+    judges = replace(
+        judges, y=residuals[held] / unit, weights=judges.weights / judges.weights.mean(dtype=np.float64)
     )
-    most_rows = _MOST_ROWS_PER_CENTRE * most_bytes / bytes_per_centre(dimension)
-    cuts = cut_cells(space(sample.x, prediction), np.exp(hints)[space.owners], overview.count, most_rows)
-
-    held = np.flatnonzero((np.arange(len(scored)) if ranks is None else ranks) < _HELD_OUT_SHARE * units)
-    judges, misses = scored.take(held), residuals[held] / unit
-    judges = replace(placing(judges), y=misses.copy(), weights=judges.weights / judges.weights.mean())
-    orders = Orders(space.owners, hints, keys_of(judges), most_bytes / cuts.rows, seed)
-    fitting, size = (
-        _Fitting(judges, by_cell(cuts.tree, judges.x), orders, has_groups),
-        4 * dimension + _BYTES_PER_ROW,
-    )
-    if overview.is_whole and len(steady) == sample.x.shape[1]:
+    orders = Orders(owners, layout.learn, keys_of(judges), most_bytes / cuts.rows, seed)
+    fitting = _Fitting(judges, by_cell(cuts.tree, judges.x), orders, has_groups)
+    if overview.is_whole and len(placing.steady) == sample.x.shape[1]:
         # The sample spares a reading.
         table = Table.of_rows(table.schema, sample.weighted(sample.weights * overview.max_weight))
-    results: dict[int, Fitted] = table.as_new().regroup(
-        "patches", deal, fitting.fit, len(cuts.shares), size * cuts.rows, placing, cuts
-    )
-    if not any(each.cell.layers for each in results.values()):
-        return None
-    noises = np.ones(len(misses))
-    for index in results.keys() & fitting.places.keys():
-        misses[fitting.places[index]], noises[fitting.places[index]] = results[index][1:]
+    size = (4 * len(owners) + _BYTES_PER_ROW) * cuts.rows
+    results = table.as_new().regroup("patches", deal, fitting.fit, len(cuts.shares), size, placing, cuts)
     cells = tuple(results[k].cell if k in results else Cell.bare() for k in range(len(cuts.shares)))
+    if not any(cell.layers for cell in cells):
+        return None
+    misses, noises = fitting.outcome(results)
     doubt = unit * max(float(np.mean(judges.weights * misses**2 - noises)), 0) ** 0.5
-    return Patched(Patches(space, cuts.tree, cells, unit), held, residuals[held] - unit * misses, doubt)
+    return Patched(Patches(placing.space, cuts.tree, cells, unit), held, unit * (judges.y - misses), doubt)
+
+
+def _lay_out(schema: Schema, overview: Survey, fit: Global, unit: float, seed: int) -> _Layout | None:
+    """Where rows are too many for one cell, those at hand show whether to read all, and which coordinates."""
+    x = overview.sample.rows.x
+    space = Space.of(x, fit.model.predict(x), schema.columns_of(IDENTITY))
+    if len(space.owners) == 0:
+        return None
+    steady = np.setdiff1d(np.arange(x.shape[1]), schema.columns_of(EFFECT))
+    placing = Placing(fit.model.predict, fit.link, space, unit, overview.max_weight, steady)
+    hints = _hints(fit.model, space)
+    if overview.plenty is None or overview.count <= _PROBED_FROM_ROWS:
+        return _Layout(placing, np.exp(hints), partial(metric.learn, hints=hints))
+    halves = [partial(placing.__call__, overview.plenty.take(slice(k, _PROBE_ROWS, 2))) for k in range(2)]
+    probe = assemble(run_each("probe", halves, local=True), overview.plenty.groups is not None)
+    processes = metric.learn(probe, space.owners, hints, [seed, 5])
+    if not processes:
+        return None
+    is_kept = metric.worthwhile(processes)
+    starts = [each.keeping(is_kept) for each in processes]
+    return _Layout(
+        placing._replace(space=space.keeping(is_kept)), starts[0].scales, partial(metric.adapt, starts=starts)
+    )
 
 
 def _hints(model: RidgeModel, space: Space) -> Array:
