@@ -1,4 +1,4 @@
-"""BlackRubbyRegressor against the original and against Dask + BLAS written by hand."""
+"""BlackRubbyRegressor against the original."""
 
 import argparse
 import subprocess
@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -24,36 +23,11 @@ from common import (
     seconds,
 )
 from distributed import Client
-from threadpoolctl import threadpool_limits
 
 from blackrubby_dask import BlackRubbyRegressor
 
 PLAIN = {"alpha": 1e-3, "bandwidth": 4.0, "use_symbolic": False}
 CHUNK = 100_000
-
-
-def by_hand(X: np.ndarray, y: np.ndarray, dtype: type) -> np.ndarray:
-    frequencies = (np.random.default_rng(0).standard_normal((X.shape[1], 1024)) / 4).astype(dtype)
-    mean, spread = X.mean(axis=0), X.std(axis=0)
-
-    def block_gram(X, y):
-        gram = 0.0
-        for start in range(0, len(y), 4096):
-            z = ((X[start : start + 4096] - mean) / spread).astype(dtype)
-            F = np.ones((len(z), 2048 + z.shape[1] + 2), dtype)
-            phases = z @ frequencies
-            np.cos(phases, out=F[:, :1024])
-            np.sin(phases, out=F[:, 1024:2048])
-            F[:, 2048:-2], F[:, -1] = z, y[start : start + 4096]
-            gram = gram + (F.T @ F).astype(np.float64)
-        return gram
-
-    with threadpool_limits(1):
-        blocks = [
-            dask.delayed(block_gram)(X[i : i + CHUNK], y[i : i + CHUNK]) for i in range(0, len(y), CHUNK)
-        ]
-        gram = dask.delayed(sum)(blocks).compute()
-    return np.linalg.solve(gram[:-1, :-1] + 1e-3 * 1024 * np.eye(len(gram) - 1), gram[:-1, -1])
 
 
 def speed(rows: int) -> None:
@@ -63,9 +37,7 @@ def speed(rows: int) -> None:
     lazy = da.from_array(X, (CHUNK, -1), name=False), da.from_array(y, CHUNK, name=False)
     model, original = BlackRubbyRegressor(**PLAIN), Original(solve_rows=0, **PLAIN)
     ours = seconds(lambda: model.fit(*lazy))
-    race(f"Fit {rows:,} rows; Dask + BLAS float64", ours, seconds(lambda: by_hand(X, y, np.float64)), "6×")
-    race("The same; Dask + BLAS float32", ours, seconds(lambda: by_hand(X, y, np.float32)), "2×")
-    race("The same; the original", ours, seconds(lambda: original.fit(X, y)), "18×")
+    race(f"Fit {rows:,} rows; the original", ours, seconds(lambda: original.fit(X, y)), "18×")
     new = friedman_rows(200_000, seed=1)[0]
     race(
         "Predict 200,000 rows; the original",
@@ -96,7 +68,7 @@ def accuracy() -> None:
             X, y = friedman_rows(50_000, noise)
             X_test, y_test = friedman_rows(20_000, noise, seed=1)
             errors = [relative_error(BlackRubbyRegressor(**parameters).fit(X, y).predict(X_test), y_test)]
-            with mock.patch("blackrubby_dask.black.contest.could_round", return_value=False):
+            with mock.patch("blackrubby_dask.learners.ridge.kernel.judging.could_round", return_value=False):
                 errors.append(
                     relative_error(BlackRubbyRegressor(**parameters).fit(X, y).predict(X_test), y_test)
                 )

@@ -1,13 +1,14 @@
 """Data larger than the workers' memory, growth with size, leaks, and a projection to a large cluster."""
 
+import argparse
 import time
 import tracemalloc
+from collections import defaultdict
 from functools import partial
 from tempfile import TemporaryDirectory
 
 import dask.array as da
 import dask.dataframe as dd
-import numpy as np
 import psutil
 from common import friedman, friedman_rows, header, row, seconds
 from dask.callbacks import Callback
@@ -24,7 +25,10 @@ LOCAL = {"threads_per_worker": 1, "dashboard_address": None}
 def generated(rows: int, columns: int = 10, chunk: int = 100_000) -> tuple[da.Array, da.Array]:
     rng = da.random.default_rng(0)
     X = rng.random((rows, columns), chunks=(chunk, -1))
-    return X, friedman(X) + rng.standard_normal(rows, chunks=chunk)
+    # No formula and no smooth kernel holds the last term, so every stage runs.
+    return X, friedman(X) + 3 * (da.floor(9 * X[:, 0] + 7 * X[:, 1] ** 2) % 2) + rng.standard_normal(
+        rows, chunks=chunk
+    )
 
 
 def write(folder: str, rows: int, columns: int, chunk: int) -> tuple[dd.DataFrame, dd.Series]:
@@ -51,8 +55,20 @@ def larger_than_memory() -> None:
                 )
             ]
             restarts = len(set(client.nthreads()) - workers)
-    header("5.9 GB of Parquet on two workers of 0.7 GB, 256 pairs", "fit", "bootstrap", "predict", "Restarts")
-    row("18,000,000 × 40", *(f"{time:.0f} s" for time in times), restarts)
+    header(
+        "5.9 GB of Parquet on two workers of 0.7 GB, 256 pairs",
+        "fit",
+        "bootstrap",
+        "predict",
+        "Restarts",
+        "Centres",
+    )
+    row(
+        "18,000,000 × 40",
+        *(f"{time:.0f} s" for time in times),
+        restarts,
+        f"{model._fit.model.patches.centres:,}",
+    )
 
 
 def growth() -> None:
@@ -98,14 +114,14 @@ def leaks() -> None:
 
 
 def workers_and_projection() -> None:
-    rows, partitions, times = 3_000_000, 30, []
+    rows, partitions, times = 10_000_000, 40, []
     with TemporaryDirectory() as folder:
         X, y = write(folder, rows, 10, rows // partitions)
         for count in (1, 2):
             with Client(n_workers=count, **LOCAL) as client:
                 BlackRubbyRegressor(16, **PLAIN).fit(X, y)
                 with get_task_stream() as stream:
-                    times.append(seconds(partial(BlackRubbyRegressor(**PLAIN).fit, X, y)))
+                    times.append(seconds(partial(BlackRubbyRegressor().fit, X, y)))
                 started = time.perf_counter()
                 client.get(
                     {("idle", i): Task(("idle", i), int) for i in range(5000)},
@@ -120,34 +136,37 @@ def workers_and_projection() -> None:
         "1.8×",
     )
 
-    def total(action: str) -> float:
-        return sum(
-            span["stop"] - span["start"]
-            for task in stream.data
-            for span in task["startstops"]
-            if span["action"] == action
+    spent: dict[str, float] = defaultdict(float)
+    for task in stream.data:
+        phase = str(task["key"][0]).rpartition("-")[0]
+        spent[phase] += sum(
+            span["stop"] - span["start"] for span in task["startstops"] if span["action"] == "compute"
         )
-
-    ours = [task for task in stream.data if str(task["key"][0]).startswith(("survey", "gram", "read-input"))]
-    per_partition = (len(stream.data) - len(ours)) / partitions
-    triangle = np.median([task["nbytes"] for task in ours if task["key"][0].startswith("gram-merge")])
-    header("Projection: 10 billion rows in 10,000 files", "Computing", "Scheduling", "Moving Gram matrices")
+    # Cells hold at most 134 million rows, so fitting them does not grow beyond. The rest is for each row.
+    cells, searching = spent.pop("patches-fit") / rows, spent.pop("search")
+    per_row, per_file = sum(spent.values()) / rows, len(stream.data) / partitions
+    header(
+        "Projection: 10 billion rows in 10,000 files", "Passes", "Cells", "Scheduling", "Moving Gram matrices"
+    )
     for count in (100, 1000):
-        # A pass has 10,000 leaves and as many merges. Each leaf's triangle crosses a 1 Gbit/s link.
+        # Each file's triangle of 17 MB crosses a 1 Gbit/s link. There are about 400 cells.
         parts = (
-            total("compute") / rows * 1e10 / count,
-            per_task * 10_000 * (per_partition + 4),
-            10_000 * triangle / count / 1.25e8,
+            per_row * 1e10 / count,
+            cells * 2**27 / min(count, 400),
+            per_task * 10_000 * per_file,
+            10_000 * 17e6 / count / 1.25e8,
         )
         row(f"{count:,} workers of one core", *(f"{part:,.0f} s" for part in parts))
     print(
-        f"Measured: {1e6 * total('compute') / rows:.1f} µs a row, {1e3 * per_task:.2f} ms a task, "
-        f"{per_partition:.0f} tasks a file, {triangle / 1e6:.0f} MB a triangle."
+        f"Measured: {1e6 * per_row:.1f} µs a row in passes and {1e6 * cells:.1f} in cells, {searching:.1f} s of search, "
+        f"{1e3 * per_task:.2f} ms a task, {per_file:.0f} tasks a file."
     )
 
 
 if __name__ == "__main__":
-    larger_than_memory()
-    growth()
-    leaks()
-    workers_and_projection()
+    parts = {part.__name__: part for part in (larger_than_memory, growth, leaks, workers_and_projection)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    for name in [only] if only else parts:
+        parts[name]()

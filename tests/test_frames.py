@@ -311,3 +311,19 @@ def test_odd_columns_mean_the_same_everywhere(rng, spell):
         function(X["c"]),
     ):
         np.testing.assert_allclose(values, y, atol=1e-6)
+
+
+def test_a_label_for_each_period_does_not_spoil_a_forecast(rng):
+    days = pd.Series(pd.date_range("2024-01-01", periods=3000, freq="2h"))
+    X = pd.DataFrame({"day": days, "month": days.dt.month.astype("category"), "x": rng.random(3000)})
+    y = X.index / 300 + X["x"] + 0.1 * rng.standard_normal(3000)
+    assert np.abs(fused().fit(X[:2100], y[:2100]).predict(X[2100:]) - y[2100:]).max() < 0.8
+
+
+def test_arrow_dates_and_categories_pass_through_xarray(rng):
+    days = pd.Series(pd.date_range("2020", periods=300).date, dtype="date32[pyarrow]")
+    frame = pd.DataFrame({"day": days, "kind": pd.Categorical(rng.choice(["a", "b"], 300))})
+    y = frame.index + 50.0 * (frame["kind"] == "a")
+    grid = frame.assign(y=y).to_xarray()
+    model = StagewiseSymbolicRegressor().fit(grid[["day", "kind"]], grid["y"])
+    np.testing.assert_allclose([model.predict(grid), model.predict(frame)], [y, y], atol=1e-6)

@@ -13,6 +13,7 @@ import xarray as xr
 from dask.task_spec import Task, TaskRef
 
 from ...execution import Sources
+from ...formula.readings import plain
 from ...native import Array
 from ...version import __version__
 from ..kinds import kind_of
@@ -53,10 +54,8 @@ def _feature_dimension(
     return None
 
 
-def _features(
-    x: Any, y_dims: Sequence[Hashable], fitted: tuple[Schema, str] | None
-) -> tuple[Schema, list[xr.DataArray]]:
-    """The schema, and the features as arrays whose last dimension is `_FEATURE`."""
+def _features(x: Any, y_dims: Sequence[Hashable], fitted: tuple[Schema, str] | None) -> tuple[Schema, Any]:
+    """The schema, and the features: a Dataset's variables, or an array that holds them along `_FEATURE`."""
     if isinstance(x, xr.DataArray):
         dimension = _feature_dimension(
             x, [d for d in x.dims if d not in y_dims], fitted[0] if fitted else None
@@ -72,7 +71,7 @@ def _features(
             else x.drop_vars([c for c in x.coords if dimension in x[c].dims]).rename({dimension: _FEATURE})
         )
         positions = fitted and fitted[0].positions_in(schema, fitted[1])
-        return fitted[0] if fitted else schema, [x.isel({_FEATURE: positions}) if positions else x]
+        return fitted[0] if fitted else schema, x.isel({_FEATURE: positions}) if positions else x
     labels = list(x.data_vars)
     schema = Schema.of_labels(labels)
     if fitted:
@@ -80,9 +79,25 @@ def _features(
     if not labels:
         raise ValueError("X is a Dataset without variables.")
     if fitted and not fitted[0].kinds:
-        require_numbers("X", {str(label): x[label].dtype for label in labels})
-    schema = fitted[0] if fitted else schema.with_kinds(kind_of(x[label]) for label in labels)
-    return schema, [x[label].expand_dims(_FEATURE) for label in labels]
+        require_numbers("X", {str(label): x.variables[label].dtype for label in labels})
+    schema = fitted[0] if fitted else schema.with_kinds(kind_of(x.variables[label]) for label in labels)
+    return schema, x[labels]
+
+
+def _variables(given: xr.Dataset | xr.DataArray) -> list[xr.Variable]:
+    """Without coordinates, which make every step slow, and each with `_FEATURE`."""
+    if isinstance(given, xr.DataArray):
+        return [_with_feature(given.variable)]
+    return [_with_feature(given.variables[name]) for name in given.data_vars]
+
+
+def _with_feature(variable: xr.Variable) -> xr.Variable:
+    if _FEATURE in variable.dims:
+        return variable
+    data = variable.data
+    if isinstance(data, pd.api.extensions.ExtensionArray):
+        data = plain(pd.Series(data)).to_numpy()
+    return xr.Variable((_FEATURE, *variable.dims), data[None])
 
 
 def as_matrix(
@@ -94,20 +109,20 @@ def as_matrix(
         _names_features(x, first) and x.shape[1] == rows != x.shape[0]
     )
     dimension = x.dims[0 if is_turned else 1]
-    schema, (array,) = _features(x, [d for d in x.dims if d != dimension], fitted)
+    schema, array = _features(x, [d for d in x.dims if d != dimension], fitted)
     numbered = Schema.of_width(len(schema.names))
     return numbered.with_kinds(
         schema.kinds
     ) if not fitted and schema.names == numbered.names else schema, array.transpose(..., _FEATURE).data
 
 
-def _dimensions(arrays: Sequence[xr.DataArray]) -> list[Hashable]:
+def _dimensions(arrays: Sequence[xr.Variable]) -> list[Hashable]:
     """In the order of the first array that has the most of them."""
     ordered = sorted(arrays, key=lambda array: -array.ndim)
     return [d for d in dict.fromkeys(d for array in ordered for d in array.dims) if d != _FEATURE]
 
 
-def _broadcast(arrays: Sequence[xr.DataArray], dims: Sequence[Hashable]) -> list[da.Array]:
+def _broadcast(arrays: Sequence[xr.Variable], dims: Sequence[Hashable]) -> list[da.Array]:
     """Dask arrays with the blocks of the largest lazy one over `dims`, and a whole last axis."""
     sizes = {d: size for array in arrays for d, size in array.sizes.items()}
     chosen = {
@@ -166,12 +181,12 @@ def flatten(
         if role != "groups":
             require_numbers(role, {str(value.name or role): value.dtype})
     schema, features = _features(x, others["y"].dims, fitted)
-    given = [*(v if _FEATURE in v.dims else v.expand_dims(_FEATURE) for v in others.values()), *features]
+    given = [*others.values(), features]
     aligned = xr.align(*given, join="inner", copy=False, exclude=[_FEATURE])
     lost = {
         d
         for before, after in zip(given, aligned, strict=True)
-        for d in before.dims
+        for d in before.sizes
         if after.sizes[d] < before.sizes[d]
     }
     if lost and nan_policy != "omit":
@@ -179,10 +194,11 @@ def flatten(
             f"X and y differ in their coordinates along {sorted(map(str, lost))}: "
             'set nan_policy="omit" to fit where both exist.'
         )
-    dims = _dimensions(aligned)
-    if not set(others["y"].dims) & set(_dimensions(features)):
+    variables = [variable for each in aligned for variable in _variables(each)]
+    dims = _dimensions(variables)
+    if not set(others["y"].dims) & set(_dimensions(variables[len(others) :])):
         raise ValueError(f"y has the dimensions {list(others['y'].dims)}, and shares none of them with X.")
-    arrays = _broadcast(aligned, dims)
+    arrays = _broadcast(variables, dims)
     roles = {role: [array] for role, array in zip(others, arrays, strict=False)} | {
         "x": arrays[len(others) :]
     }
@@ -219,10 +235,9 @@ def _map_block(rows: RowFunction, version: str, *blocks: Array) -> Array:
 class _Cells:
     """In-memory features as rows, which are made only a slice at a time."""
 
-    def __init__(self, features: Sequence[xr.DataArray], sizes: Mapping[Hashable, int]) -> None:
+    def __init__(self, features: Sequence[xr.Variable], sizes: Mapping[Hashable, int]) -> None:
         arrays = [
-            feature.variable.set_dims({_FEATURE: feature.sizes[_FEATURE], **sizes}).values
-            for feature in features
+            feature.set_dims({_FEATURE: feature.sizes[_FEATURE], **sizes}).values for feature in features
         ]
         self._columns = [
             column.reshape(-1) if column.flags.c_contiguous else column
@@ -243,7 +258,8 @@ class _Cells:
 def map_cells(
     rows: RowFunction, x: Any, fitted: tuple[Schema, str], outputs: tuple[str, ...]
 ) -> list[xr.DataArray]:
-    features = _features(x, (), fitted)[1]
+    chosen = _features(x, (), fitted)[1]
+    features = _variables(chosen)
     dims = _dimensions(features)
     if any(feature.chunks for feature in features):
         arrays = _broadcast(features, dims)
@@ -255,5 +271,4 @@ def map_cells(
     else:
         sizes = {d: x.sizes[d] for d in dims}
         values = rows.in_memory(_Cells(features, sizes)).reshape(*sizes.values(), len(outputs))
-    coords = {name: coord for feature in features for name, coord in feature.coords.items()}
-    return [xr.DataArray(values[..., k], coords, dims, name) for k, name in enumerate(outputs)]
+    return [xr.DataArray(values[..., k], chosen.coords, dims, name) for k, name in enumerate(outputs)]

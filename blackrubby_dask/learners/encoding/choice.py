@@ -25,6 +25,7 @@ _FEWEST_ROWS = 3
 _ROWS_PER_INDICATOR = 25
 # With this share of rows alone in their label, the residuals already show what a new label does.
 _RARE_SHARE = 0.05
+_NO_CODE = -1.0
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
 
@@ -70,9 +71,7 @@ def _features(
     """At least one."""
     values, kind = rows.x[:, column], kinds[column]
     if kind == LABEL:
-        yield from (
-            _indicators(rows, column) if is_readable else _label_features(rows, column, kinds.count(LABEL))
-        )
+        yield from _indicators(rows, column) if is_readable else _label_features(rows, column, kinds)
         return
     known = values[~np.isnan(values)]
     if not is_date(kind):
@@ -94,18 +93,32 @@ def _cycles(column: int, clock: Array) -> Iterator[Feature]:
         yield from (Feature(column, kind, _YEAR) for kind in ("cos", "sin"))
 
 
-def _label_features(rows: Rows, column: int, label_columns: int) -> Iterator[Feature]:
+def _label_features(rows: Rows, column: int, kinds: Sequence[str]) -> Iterator[Feature]:
     codes, counts = np.unique(rows.x[:, column], return_counts=True)
+    if 2 < len(codes) <= _MOST_KERNEL_INDICATORS and _names_periods(rows, column, kinds):
+        yield Feature(column, "is", _NO_CODE)
+        return
     if len(codes) <= 2 or counts.max() == 1:
         # For identifiers this is all but constant.
-        yield Feature(column, "is", codes[counts.argmax()] if counts.max() > 1 else -1.0)
+        yield Feature(column, "is", codes[counts.argmax()] if counts.max() > 1 else _NO_CODE)
         return
     yield from (Feature(column, "effect", k) for k in range(EFFECTS))
-    room = len(rows) / _ROWS_PER_INDICATOR / label_columns
+    room = len(rows) / _ROWS_PER_INDICATOR / kinds.count(LABEL)
     if len(codes) <= min(_MOST_KERNEL_INDICATORS, room):
         yield from (Feature(column, "is", code) for code in codes[counts >= _FEWEST_ROWS].tolist())
     else:
         yield Feature(column, IDENTITY)
+
+
+def _names_periods(rows: Rows, column: int, kinds: Sequence[str]) -> bool:
+    """Whether each label has its own stretch of some date, which then says it all, also of later ones."""
+    labels = rows.x[:, column]
+    runs = (
+        np.diff(labels[np.argsort(rows.x[:, k])])
+        for k, kind in enumerate(kinds)
+        if is_date(kind) and np.ptp(rows.x[:, k]) > 0
+    )
+    return any(np.count_nonzero(changes) < len(np.unique(labels)) for changes in runs)
 
 
 def _indicators(rows: Rows, column: int) -> Iterator[Feature]:
