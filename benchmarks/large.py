@@ -128,9 +128,7 @@ def against_blas() -> None:
     ours = seconds(lambda: BlackRubbyRegressor(**PLAIN).fit(*lazy))
     for dtype in (np.float32,) if "BLACKRUBBY_KERNELS" in os.environ else (np.float64, np.float32):
         ratio = seconds(lambda dtype=dtype: by_hand(X, y, dtype)) / ours
-        print(
-            f"A plain fit of 2 million rows takes {ours:.2f} s: {ratio:.1f}× as fast as BLAS in {dtype.__name__}."
-        )
+        print(f"2 million rows, plain, in {ours:.2f} s: {ratio:.1f}× as fast as BLAS in {dtype.__name__}.")
 
 
 def lazily_generated() -> None:
@@ -144,9 +142,7 @@ def lazily_generated() -> None:
     )
     model, fitting = timed(BlackRubbyRegressor().fit, X, y)
     error = relative_error(model.predict(new), truth(new))
-    print(
-        f"40 million rows of a network: {fitting:.0f} s, {peak_memory() / 1000:.2f} GB, an error of {error:.3f}."
-    )
+    print(f"40 million rows: {fitting:.0f} s, {peak_memory() / 1000:.2f} GB, an error of {error:.3f}.")
 
 
 if __name__ == "__main__":

@@ -158,7 +158,8 @@ def workers_and_projection() -> None:
         )
         row(f"{count:,} workers of one core", *(f"{part:,.0f} s" for part in parts))
     print(
-        f"Measured: {1e6 * per_row:.1f} µs a row in passes and {1e6 * cells:.1f} in cells, {searching:.1f} s of search, "
+        f"Measured: {1e6 * per_row:.1f} µs a row in passes and {1e6 * cells:.1f} in cells, "
+        f"{searching:.1f} s of search, "
         f"{1e3 * per_task:.2f} ms a task, {per_file:.0f} tasks a file."
     )
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .catalogue import load
     from .estimators.blackrubby import BlackRubbyRegressor
     from .estimators.bootstrap import bootstrap
+    from .estimators.formula import FormulaRegressor
     from .estimators.rubby import RubbyRegressor
     from .estimators.symbolic import SymbolicRegressor, fit_symbolic
     from .formula import Formula
@@ -18,6 +19,7 @@ __all__ = [
     "BlackRubbyRegressor",
     "BootstrapResult",
     "Formula",
+    "FormulaRegressor",
     "RubbyRegressor",
     "SymbolicRegressor",
     "bootstrap",
@@ -30,6 +32,7 @@ _MODULES = {
     "BlackRubbyRegressor": "estimators.blackrubby",
     "BootstrapResult": "uncertainty.result",
     "Formula": "formula",
+    "FormulaRegressor": "estimators.formula",
     "RubbyRegressor": "estimators.rubby",
     "SymbolicRegressor": "estimators.symbolic",
     "bootstrap": "estimators.bootstrap",

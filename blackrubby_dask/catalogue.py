@@ -5,6 +5,7 @@ from typing import Any
 from . import storage
 from .additive import BackfittingSymbolicRegressor, RecursiveSymbolicRegressor, StagewiseSymbolicRegressor
 from .estimators.blackrubby import BlackRubbyRegressor
+from .estimators.formula import FormulaRegressor
 from .estimators.regressor import Regressor
 from .estimators.rubby import RubbyRegressor
 from .estimators.symbolic import SymbolicRegressor
@@ -14,6 +15,7 @@ from .uncertainty.result import BootstrapResult
 ESTIMATORS: dict[str, type[Regressor[Any]]] = {
     "blackrubby": BlackRubbyRegressor,
     "rubby": RubbyRegressor,
+    "formula": FormulaRegressor,
     "symbolic": SymbolicRegressor,
     "stagewise": StagewiseSymbolicRegressor,
     "backfitting": BackfittingSymbolicRegressor,

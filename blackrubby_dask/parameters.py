@@ -1,7 +1,7 @@
 """Checks of estimators' parameters."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,3 +51,29 @@ def seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     return whole("random_state", random_state, 0)
+
+
+def mapping(name: str, value: Any, spell: Callable[[Any], str] = str) -> dict[str, Any]:
+    """By name. `None` is an empty one."""
+    if not (value is None or hasattr(value, "items")):
+        raise _refuse(name, value, "a dictionary")
+    return {} if value is None else {spell(key): item for key, item in value.items()}
+
+
+def number(name: str, value: Any, *, may_be_infinite: bool = False) -> float:
+    if not isinstance(value, Real) or math.isnan(value) or (math.isinf(value) and not may_be_infinite):
+        raise _refuse(name, value, "a number" if may_be_infinite else "a finite number")
+    return float(value)
+
+
+def interval(name: str, value: Any) -> tuple[float, float]:
+    """`None` leaves an end open."""
+    if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
+        raise _refuse(name, value, "a pair (low, high)")
+    low, high = (
+        number(name, open_end if end is None else end, may_be_infinite=True)
+        for end, open_end in zip(value, (-math.inf, math.inf), strict=True)
+    )
+    if low > high or low == math.inf or high == -math.inf:
+        raise _refuse(name, value, "a pair (low, high) with low <= high")
+    return low, high

@@ -18,10 +18,11 @@ typedef struct { void *data; size_t rows; size_t columns; size_t row_stride; siz
 /* op is a position in the catalog's operators. */
 typedef struct { uint32_t op; uint32_t index; double value; } br_token;
 
-/* Postfix programs, end to end: program i stops before token ends[i]. */
-typedef struct { br_token *tokens; size_t *ends; size_t count; size_t capacity; } br_programs;
+/* Postfix programs, end to end: program i stops before token ends[i]. own_count more follow, each of which defines
+ * the next of the operators own0, own1, ... as a function of the variable 0. Calls that only evaluate take none. */
+typedef struct { br_token *tokens; size_t *ends; size_t count; size_t capacity; size_t own_count; } br_programs;
 
-/* The two masks have one bit for each of the catalog's choices, and of its techniques. */
+/* The two masks have one bit for each of the catalog's choices, and of its techniques. units may be NULL. */
 typedef struct {
     uint64_t seed;
     double loss_floor;
@@ -33,6 +34,8 @@ typedef struct {
     uint32_t pole_cost;
     uint64_t operators;
     uint32_t techniques;
+    uint32_t breach_cost;
+    br_matrix *units;
 } br_settings;
 
 /* Inputs, targets, and weights or NULL. */
@@ -71,6 +74,19 @@ br_status br_evaluate_single(br_programs *programs, br_matrix *x, br_matrix *out
 
 /* One program's values, then its derivative by each tunable number, as the columns of out. */
 br_status br_differentiate(br_programs *programs, br_matrix *x, br_matrix *out);
+
+/* A form is one program whose variables after the columns of x are constants. constants has a row for each row of x.
+ * The columns of out are its values, and its derivatives by each constant. */
+br_status br_form_slopes(br_programs *programs, br_matrix *x, br_matrix *constants, br_matrix *out);
+
+/* Fits a form's constants from each row of starts, in place, and writes the weighted sums of squares. A row of rules
+ * is a constant's two bounds, and 1 if it is one of those that the form is linear in. */
+br_status br_form_fit(
+    br_programs *programs, br_table *table, br_matrix *rules, size_t iterations, br_matrix *starts, br_matrix *losses);
+
+/* How many (uint32_t) constants with units each program needs. units has a row of exponents for each column, and a
+ * last one for y. NaN marks a unit that is not known. */
+br_status br_breaches(br_programs *programs, br_matrix *units, br_matrix *out);
 
 /* Piecewise-linear maps: knots and levels have one row for each column of x. */
 br_status br_warp(br_matrix *knots, br_matrix *levels, br_matrix *x, br_matrix *out);

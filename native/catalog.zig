@@ -16,6 +16,8 @@ const limits = .{
     .patch_rows = @import("patches/process.zig").max_rows,
     .tree_depth = @import("trees/boost.zig").depth,
     .tree_bins = @import("trees/boost.zig").bins,
+    .constants = @import("math/cholesky.zig").max_order,
+    .dimensions = @import("search/units.zig").max_dimensions,
     .plain_exponent = program.max_plain_exponent,
     .nats_per_cost = @as(f64, rules.nats_per_cost),
 };
@@ -25,6 +27,8 @@ const Operator = struct {
     kind: schema.Kind,
     arity: u2,
     holds_number: bool,
+    is_usual: bool,
+    own_slot: ?usize,
     text: []const u8,
     /// These two are empty for all but functions.
     numpy: []const u8,
@@ -40,6 +44,8 @@ fn describeOperators() [operators.rows.len]Operator {
         .kind = row.kind,
         .arity = row.arity,
         .holds_number = row.holds_number,
+        .is_usual = row.is_usual,
+        .own_slot = row.own_slot,
         .text = row.text(),
         .numpy = if (row.kind == .function) row.numpy orelse "np." ++ row.name else "",
         .sympy = if (row.kind == .function) row.sympy orelse row.name else "",

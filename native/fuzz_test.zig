@@ -51,16 +51,18 @@ const Fuzzer = struct {
     fn programs(fuzzer: *Fuzzer, count: usize, columns: usize) *program.List {
         const random = &fuzzer.random;
         var tokens: std.ArrayList(program.Token) = .empty;
-        const ends = fuzzer.arena.alloc(usize, count) catch unreachable;
-        for (ends) |*end| {
+        const own_count = if (random.chance(0.3)) random.below(3) else 0;
+        const ends = fuzzer.arena.alloc(usize, count + own_count) catch unreachable;
+        for (ends, 0..) |*end, place| {
             var height: usize = 0;
             var left = random.below(if (random.chance(0.1)) 130 else 12);
             while (left > 0 or height != 1) : (left -|= 1) {
                 const op: program.Op = if (random.chance(0.3)) .variable else random.pick(program.Op, operators.all);
                 const arity = operators.get(op, "arity");
                 if (arity > height or (left == 0 and height > 1 and arity < 2)) continue;
+                if (operators.get(op, "own_slot")) |slot| if (slot >= own_count or place >= count) continue;
                 height = height + 1 - arity;
-                const index: u32 = @intCast(random.below(columns));
+                const index: u32 = @intCast(random.below(if (place < count) columns else 1));
                 const token: program.Token = .{ .op = op, .index = index, .value = fuzzer.number() };
                 tokens.append(fuzzer.arena, token) catch unreachable;
             }
@@ -74,6 +76,7 @@ const Fuzzer = struct {
         }
         const list = fuzzer.arena.create(program.List) catch unreachable;
         list.* = .{ .tokens = tokens.items.ptr, .ends = ends.ptr, .count = count, .capacity = tokens.items.len };
+        list.own_count = own_count;
         return list;
     }
 
@@ -94,6 +97,7 @@ const Fuzzer = struct {
         const list, const frequencies = .{ f.programs(count, columns), f.matrix(f64, count, columns) };
         const width = 2 * count + columns;
         const sizes = random.below(5);
+        const form = f.programs(1, columns + sizes);
         var chosen: usize = undefined;
         const statuses = [_]root.Status{
             root.br_ranges(data.x, f.matrix(f64, 2, columns)),
@@ -102,6 +106,9 @@ const Fuzzer = struct {
             root.br_evaluate(list, data.x, f.matrix(f64, rows, count)),
             root.br_evaluate_single(list, f.matrix(f32, rows, columns), f.matrix(f32, rows, count)),
             root.br_differentiate(f.programs(1, columns), data.x, f.matrix(f64, rows, 1 + random.below(3))),
+            root.br_form_slopes(form, data.x, f.matrix(f64, rows, sizes), f.matrix(f64, rows, 1 + sizes)),
+            root.br_form_fit(form, &data, f.matrix(f64, sizes, 3), 3, f.matrix(f64, 2, sizes), f.matrix(f64, 2, 1)),
+            root.br_breaches(list, f.matrix(f64, columns + 1, sizes), f.matrix(u32, count, 1)),
             root.br_warp(
                 f.matrix(f64, columns, count),
                 f.matrix(f64, columns, count),
@@ -219,6 +226,8 @@ const Fuzzer = struct {
             .turns = @intCast(random.below(66)),
             .max_size = @intCast(random.below(300)),
             .hazard_cost = @truncate(random.generator.next() >> @intCast(random.below(64))),
+            .breach_cost = @truncate(random.generator.next() >> @intCast(random.below(64))),
+            .units = if (random.chance(0.7)) null else f.matrix(f64, columns + 1, 3),
             .pole_cost = @intCast(random.below(4)),
             .library_size = @intCast(random.below(100)),
             .operators = @bitCast(random.generator.next() | random.generator.next()),

@@ -13,6 +13,8 @@ const formulas = @import("search/tuning/formulas.zig");
 const sparse = @import("sparse/select.zig");
 const patches = @import("patches/calls.zig");
 const trees = @import("trees/calls.zig");
+const forms = @import("forms/fit.zig");
+const Units = @import("search/units.zig").Units;
 const matrices = @import("matrix.zig");
 const Matrix = matrices.Matrix;
 const Doubles = Matrix(f64);
@@ -103,11 +105,42 @@ fn differentiate(arena: Allocator, programs: ?*const program.List, x: ?*const Do
     const inputs = try Doubles.checked(x);
     _ = try list.validate(inputs.columns);
     if (list.count != 1) return error.InvalidArgument;
-    try tapes.differentiate(arena, list.get(0), inputs, try .checked(out));
+    try tapes.differentiate(arena, list, inputs, try .checked(out));
 }
 
 pub export fn br_differentiate(programs: ?*const program.List, x: ?*const Doubles, out: ?*const Doubles) Status {
     return run(differentiate, .{ programs, x, out });
+}
+
+pub export fn br_form_slopes(
+    programs: ?*const program.List,
+    x: ?*const Doubles,
+    constants: ?*const Doubles,
+    out: ?*const Doubles,
+) Status {
+    return run(forms.slopes, .{ programs, x, constants, out });
+}
+
+pub export fn br_form_fit(
+    programs: ?*const program.List,
+    table: ?*const handles.Table,
+    rules: ?*const Doubles,
+    iterations: usize,
+    starts: ?*const Doubles,
+    losses: ?*const Doubles,
+) Status {
+    return run(forms.fit, .{ programs, table, rules, iterations, starts, losses });
+}
+
+fn breaches(arena: Allocator, programs: ?*const program.List, units: ?*const Doubles, out: ?*const Matrix(u32)) !void {
+    const list, const known = .{ (try given(programs)).*, try Units.init(arena, units) };
+    try handles.checkFormulas(list, known.columns.len);
+    const counts = try Matrix(u32).shaped(out, list.count, 1);
+    for (0..list.count) |i| counts.at(i, 0).* = known.breaches(list.get(i));
+}
+
+pub export fn br_breaches(programs: ?*const program.List, units: ?*const Doubles, out: ?*const Matrix(u32)) Status {
+    return run(breaches, .{ programs, units, out });
 }
 
 fn warp(knots: ?*const Doubles, levels: ?*const Doubles, x: ?*const Doubles, out: ?*const Doubles) !void {

@@ -7,7 +7,7 @@ import pandas as pd
 import sympy
 from helpers import QUICK, quick_fused, quick_rubby, wavy
 
-from blackrubby_dask import BootstrapResult, bootstrap
+from blackrubby_dask import BootstrapResult, FormulaRegressor, bootstrap
 from blackrubby_dask.additive import QuantileLoss, StagewiseSymbolicRegressor
 from blackrubby_dask.storage.records import FORMAT_VERSION
 
@@ -28,6 +28,11 @@ def patched():
     )
 
 
+def skewed():
+    inputs, target = wavy(300, noise=0.3)
+    return pd.DataFrame(inputs, columns=FRAME.columns), np.exp(target + (inputs[:, 1] > 0))
+
+
 KINDS = {name: lambda make=make: make().fit(FRAME, y) for name, make in QUICK.items()} | {
     "learned": lambda: quick_fused(bandwidth=0).fit(FRAME, y),
     "seeded": lambda: quick_rubby(initial_formulas=[sympy.Symbol("a") ** 2], operators={"*", "+"}).fit(
@@ -36,6 +41,12 @@ KINDS = {name: lambda make=make: make().fit(FRAME, y) for name, make in QUICK.it
     "labelled": lambda: quick_fused().fit(RICH, RICH_TARGET),
     "targets": lambda: StagewiseSymbolicRegressor().fit(RICH, pd.DataFrame({"u": y, "v": RICH_TARGET})),
     "patched": patched,
+    "blended": lambda: quick_fused(bandwidth=0, use_symbolic=False).fit(*skewed()),
+    "form": lambda: FormulaRegressor("k*sin(w*a) + m", per={"m": "site"}).fit(RICH, RICH_TARGET),
+    "units": lambda: quick_rubby(units={"a": "m"}, operators=["*", {"soft": "x/sqrt(1 + x**2)"}]).fit(
+        FRAME, y
+    ),
+    "bootstrap_form": lambda: bootstrap(FormulaRegressor("k*sin(w*a)"), FRAME, y, 3, 0),
     "quantile": lambda: StagewiseSymbolicRegressor(loss=QuantileLoss(0.7)).fit(FRAME, y),
     "bootstrap_fused": lambda: bootstrap(quick_fused(), FRAME, y, 3, 0),
     "bootstrap_stagewise": lambda: bootstrap(StagewiseSymbolicRegressor(), FRAME, y, 3, 0),

@@ -37,9 +37,7 @@ def island(x, y, probe_rows=64, allowed=native.OPERATORS, **changes):
         "library_size": 512,
     }
     variables = np.arange(x.shape[1])
-    return native.Island(
-        rows, probe, probe, variables, Programs.pack([]), allowed, native.TECHNIQUES, **settings | changes
-    )
+    return native.Island(rows, probe, probe, variables, [], allowed, native.TECHNIQUES, **settings | changes)
 
 
 @on_every_level
@@ -167,7 +165,7 @@ def test_each_function_is_allowed_by_its_own_bit(rng, name):
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
     for allowed, is_found in (({name}, True), (set(native.OPERATORS) - {name}, False)):
         with island(x, y, allowed=allowed) as search:
-            search.offer(law)
+            search.offer(law.unpack())
             used = {token.op for program in search.hall().programs.unpack() for token in program}
         assert (name in used) == is_found
 

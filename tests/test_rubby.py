@@ -80,7 +80,7 @@ def test_operators_and_size_can_be_restricted():
 def test_an_initial_formula_is_tuned(guess):
     X, y = sample(2 * m * sympy.sin(3.11 * v * c + sympy.exp(m / 2)))
     assert quick_rubby(generations=1, initial_formulas=[guess]).fit(X, y).score(X, y) > 1 - 1e-15
-    with pytest.raises(ValueError, match="'w', which is not a column"):
+    with pytest.raises(ValueError, match="uses no column"):
         quick_rubby(initial_formulas=["w + 1"]).fit(X, y)
 
 

@@ -156,10 +156,10 @@ class AdditiveRegressor(LibraryRegressor):
         """One SymPy expression, with like terms combined."""
         return self.to_sympy()
 
-    def __str__(self) -> str:
-        if not self.is_fitted_:
-            return super().__repr__()
-        return self._by_target(lambda single: single.model_.describe(type(self).__name__))
+    def _own_lines(self) -> list[str]:
+        return self.model_.describe(type(self).__name__).splitlines()[1:-1]
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return str(self)
+        if not self.is_fitted_:
+            return super().__repr__(N_CHAR_MAX)
+        return self._by_target(lambda single: single.model_.describe(type(self).__name__))

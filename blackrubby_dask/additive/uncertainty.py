@@ -46,7 +46,7 @@ def bootstrap_additive(
     )
     models = [copy.copy(estimator) for _ in resamples.models]
     for fitted, model in zip(models, resamples.models, strict=True):
-        fitted._state = Fits((Fit(encoder, model, None, len(table), 0, 0.0),))
+        fitted._state = Fits((Fit(encoder, model, None, len(table), 0, 0.0, {}),))
         fitted._drawn_from = resamples.units
     return {
         "inclusion_probabilities": summarize(

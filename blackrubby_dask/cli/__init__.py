@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ..version import __version__
 
-ESTIMATORS = ("blackrubby", "rubby", "symbolic", "stagewise", "backfitting", "recursive")
+ESTIMATORS = ("blackrubby", "rubby", "formula", "symbolic", "stagewise", "backfitting", "recursive")
 _DATA = "a CSV or Parquet file, a folder of them, or a quoted glob"
 
 
@@ -33,7 +33,8 @@ def _parser() -> argparse.ArgumentParser:
         "--target", required=True, action="append", metavar="COLUMN", help="a column to predict; repeatable"
     )
     fit.add_argument("--out", required=True, metavar="MODEL", help="the JSON file to write")
-    fit.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
+    fit.add_argument("--estimator", choices=ESTIMATORS, help=f"default: {ESTIMATORS[0]}")
+    fit.add_argument("--formula", metavar="TEXT", help="fit the constants of this formula")
     fit.add_argument(
         "--param",
         action="append",

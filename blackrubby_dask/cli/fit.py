@@ -12,11 +12,11 @@ import pandas as pd
 from .. import parameters
 from ..catalogue import ESTIMATORS
 from ..data.kinds import LABEL, NUMBER
+from ..estimators.formula import FormulaRegressor
 from ..estimators.regressor import Regressor
 from .delimited import DATA, KIND
 from .paths import note
 from .session import check_output, cluster
-from .show import describe
 from .sources import DRAW, KEPT, Source
 
 # Smaller data is parsed once and kept, instead of once in every pass.
@@ -24,7 +24,10 @@ _IN_MEMORY_BYTES = 2**27
 
 
 def _estimator(options: Namespace) -> Regressor:
-    estimator = ESTIMATORS[options.estimator]()
+    kind = options.estimator or ("formula" if options.formula else "blackrubby")
+    if options.formula and kind != "formula":
+        raise ValueError(f"--formula fits that formula, so it cannot go with --estimator {kind}.")
+    estimator = FormulaRegressor(options.formula) if kind == "formula" else ESTIMATORS[kind]()
     estimator.set_params(nan_policy=options.nan_policy or estimator.nan_policy)
     for setting in options.param:
         name, equals, text = setting.partition("=")
@@ -66,10 +69,16 @@ def run(options: Namespace) -> None:
     check_output(options.out, source.identities)
     targets, weight = list(map(source.find, options.target)), options.weight and source.find(options.weight)
     group = options.groups and source.find(options.groups)
-    excluded = {*targets, weight, group, *source.columns(options.drop)} | (
-        set() if options.columns else source.constant_folders
-    )
+    # A formula may give each group its own constant.
+    excluded = {
+        *targets,
+        weight,
+        None if isinstance(estimator, FormulaRegressor) else group,
+        *source.columns(options.drop),
+    } | (set() if options.columns else source.constant_folders)
     inputs = [name for name in source.columns(options.columns) or source.names if name not in excluded]
+    if isinstance(estimator, FormulaRegressor):
+        inputs = estimator._inputs_among(inputs, [name for name in excluded if name])
     if not inputs:
         raise ValueError(f"No columns are left to predict {targets[0]!r} from.")
     labels, target = source.columns(options.labels), targets if len(targets) > 1 else targets[0]
@@ -110,4 +119,4 @@ def run(options: Namespace) -> None:
             r2 = estimator.score(frame[inputs], frame[target], is_held * weights)
             score = f"Held-out R²: {r2:.4f}, on {held:,} rows that the fit did not see\n"
     estimator.save(options.out)
-    print(f"{describe(estimator)}\n{score}Saved to {options.out}")
+    print(f"{estimator}\n{score}Saved to {options.out}")

@@ -1,7 +1,7 @@
 """Containers in, aligned rows out, and back. Only this package knows container types."""
 
 from .buckets import Buckets
-from .containers import as_results, map_rows, open_table, schema_of
+from .containers import as_results, map_rows, narrowed, open_table, schema_of
 from .encoder import Encoder
 from .rows import Rows
 from .schema import Schema, Targets
@@ -28,6 +28,7 @@ __all__ = [
     "keys_of",
     "map_rows",
     "merged",
+    "narrowed",
     "open_table",
     "schema_of",
     "subsample",

@@ -1,5 +1,7 @@
 """The fused estimator: formulas from the search, as columns in a ridge over Fourier features."""
 
+import math
+
 from .. import parameters
 from ..formula import Formula
 from ..learners import search
@@ -7,10 +9,12 @@ from ..learners.fusion import AUTOMATIC_ROWS, Finder, FusedModel, FusionLearner
 from ..learners.ridge import RidgeSettings, check_size
 from ..native import Array, limits
 from .regressor import Regressor
+from .summary import shares
 
 # A fixed number, so that the result does not depend on the machine.
 _ISLANDS = 2
-_COLUMNS_SHOWN = 10
+# A champion that explains less of the variance would only mislead.
+_LEAST_SHOWN_SCORE = 0.05
 
 
 class BlackRubbyRegressor(Regressor[FusedModel]):
@@ -181,27 +185,23 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
         """How much shuffling each column moves the prediction, as shares of shape (n_features,)."""
         return self._fit.model.importances
 
-    def summary(self) -> str:
-        """A few lines on the fitted model, as `print` shows them."""
-        return self._by_target(BlackRubbyRegressor._summary)
+    def _input_texts(self) -> list[str]:
+        return shares(dict(zip(self._schema.names, self.feature_importances_.tolist(), strict=True)))
 
-    def _summary(self) -> str:
-        fit = self._fit
-        ranked = sorted(zip(self.feature_importances_.tolist(), fit.schema.names, strict=True), reverse=True)
-        kernel = "learned" if fit.model.ridge.design.fourier.is_learned else "plain"
-        lines = [
-            f"BlackRubbyRegressor: {fit.rows:,} rows, {len(ranked)} columns, {kernel} kernel, alpha "
-            f"{self.chosen_alpha_:.3g}",
-            f"  symbolic share: {self.symbolic_share_:.0%}, in {self.symbolic_columns_} columns",
-            "  importances: "
-            + ", ".join(f"{name} {share:.0%}" for share, name in ranked[:_COLUMNS_SHOWN])
-            + ", ..." * (len(ranked) > _COLUMNS_SHOWN),
+    def _own_lines(self) -> list[str]:
+        model = self._fit.model
+        kernel = "learned" if model.ridge.design.fourier.is_learned else "plain"
+        parts = [
+            f"a {kernel} kernel" + " on a log-like scale" * bool(model.link) + f", alpha {model.alpha:.3g}"
         ]
-        if patches := fit.model.patches:
-            lines.append(f"  patches: {patches.centres:,} centres")
-        if self.champion_ is not None:
-            lines.append(f"  champion (only a part of the model): {self.champion_.to_text(digits=5)}")
-        return "\n".join(lines)
-
-    def __str__(self) -> str:
-        return self.summary() if self.is_fitted_ else repr(self)
+        if self.uses_symbolic_:
+            parts.append(f"formulas, with a symbolic share of {self.symbolic_share_:.0%}")
+        if model.patches:
+            parts.append(f"patches of {model.patches.centres:,} centres")
+        if model.forest:
+            parts.append(f"trees, with a say of {model.forest.share:.0%}")
+        lines = [f"model: {'; '.join(parts)}"]
+        if self.champion_ and self.champion_.variables and not model.champion_score < _LEAST_SHOWN_SCORE:
+            score = "" if math.isnan(model.champion_score) else f", R² {model.champion_score:.3f} alone"
+            lines.append(f"champion (only a part of the model{score}): {self.champion_.to_text(digits=5)}")
+        return lines

@@ -3,7 +3,7 @@
 import copy
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
@@ -15,14 +15,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from .. import parameters, storage
 from ..data import Schema, Table, Targets, as_results, for_each_target, map_rows, open_table
 from ..execution import one_blas_thread, progress
-from ..formula import Formula, parse
+from ..formula import Formula, column_name
+from ..formula.parsing import parse_freely
 from ..learners.encoding import plain_encoder, with_encoding
 from ..learners.learner import Fit, Fits, FormulaModel, Learned, Learner, Model
 from ..native import Array
 from ..statistics import scores
 from ..statistics.calibration import Calibration
+from ..statistics.importances import term_shares
 from ..statistics.spread import Spread
 from ..uncertainty import cross_fitting
+from . import summary
 
 INAPPLICABLE_CHECKS = {
     "check_fit1d": "A one-dimensional X is accepted, as a single input.",
@@ -32,6 +35,8 @@ INAPPLICABLE_CHECKS = {
     ),
 }
 """For `check_estimator(..., expected_failed_checks=INAPPLICABLE_CHECKS)`."""
+
+_SHARE_ROWS = 1024
 
 M = TypeVar("M", bound=Model)
 F = TypeVar("F", bound=FormulaModel)
@@ -208,7 +213,14 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         if isinstance(value, np.random.Generator | np.random.RandomState):
             return None
         if isinstance(value, Formula) or hasattr(value, "free_symbols"):
-            return parse(value, self._fits.each[0].encoder.encoded_schema.names).to_text()
+            program, names = (
+                parse_freely(value, ()) if hasattr(value, "free_symbols") else (value.program, value.names)
+            )
+            return Formula(program, names).to_text()
+        if hasattr(value, "items"):
+            return {column_name(name): self._plain(item) for name, item in value.items()}
+        if hasattr(value, "dimensionality"):
+            return str(value)
         if isinstance(value, str) or not hasattr(value, "__iter__"):
             return value
         return (tuple if isinstance(value, tuple) else list)(map(self._plain, value))
@@ -232,6 +244,26 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         estimator._state = saved.fits
         storage.check_parts(saved.fits.predict, estimator._schema)
         return estimator
+
+    def summary(self) -> str:
+        """A few lines on the fitted model, as `print` and notebooks show them."""
+        return self._by_target(type(self)._summary)
+
+    def _summary(self) -> str:
+        noise = getattr(self, "noise_", None)
+        return summary.describe(type(self).__name__, self._fit, self._input_texts(), self._own_lines(), noise)
+
+    def _input_texts(self) -> Sequence[str]:
+        return self._schema.names
+
+    def _own_lines(self) -> list[str]:
+        return []
+
+    def __str__(self) -> str:
+        return self.summary() if self.is_fitted_ else repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return summary.for_notebooks(str(self)) if self.is_fitted_ else super()._repr_mimebundle_(**options)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.is_fitted_
@@ -294,7 +326,13 @@ def _fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
         encoder or plain_encoder(table, learned.survey),
         (learned.survey.count, learned.survey.omitted),
     )
-    return Fit(encoder, learned.model, calibration, *counts, time.monotonic() - started)
+    formula, rows = (
+        getattr(learned.model, "formula", None),
+        learned.survey.sample.rows.take(slice(_SHARE_ROWS)),
+    )
+    # Constants for each label are further variables, which the rows do not hold.
+    parts = term_shares(formula, rows) if formula and len(formula.names) == rows.x.shape[1] else learned.parts
+    return Fit(encoder, learned.model, calibration, *counts, time.monotonic() - started, parts)
 
 
 class OneFormulaRegressor(Regressor[F]):
@@ -304,6 +342,9 @@ class OneFormulaRegressor(Regressor[F]):
     def formula_(self) -> Formula:
         """The model, with every digit."""
         return self._exported(self._fit.model.formula)
+
+    def _own_lines(self) -> list[str]:
+        return [f"y = {self.formula_.to_text(digits=5)}"]
 
     def to_sympy(self) -> Any:
         """`formula_` as a SymPy expression."""

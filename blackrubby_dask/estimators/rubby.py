@@ -1,6 +1,6 @@
 """The formula search as an estimator."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Self
@@ -10,12 +10,38 @@ import pandas as pd
 
 from .. import native, parameters
 from ..execution import limit_jobs
-from ..learners.search import MAX_POPULATION, MAX_ROWS, Front, SearchLearner, SearchSettings
+from ..formula import column_name, own_function
+from ..learners.forms import FormModel
+from ..learners.search import MAX_POPULATION, MAX_ROWS, Front, SearchLearner, SearchSettings, Units
+from ..native.operators import OWN_SLOTS
 from ..statistics.noise import LOSSES, Noise
+from .constants import HasConstants
 from .regressor import OneFormulaRegressor
+from .summary import for_notebooks
 
 
-class RubbyRegressor(OneFormulaRegressor[Front]):
+class FrontTable(pd.DataFrame):
+    """A frame that prints its formulas whole. What is derived from it is a plain frame."""
+
+    def lines(self) -> list[str]:
+        return [
+            f"{'*' if row.chosen else ' '} {row.Index:2}  size {row.size:2}  loss {row.loss:.2e}  "
+            f"{row.formula.to_text(5)}" + "  (given)" * row.given
+            for row in self.itertuples()
+        ]
+
+    def __repr__(self) -> str:
+        return (
+            "\n".join(self.lines())
+            if {"chosen", "size", "loss", "formula", "given"} <= set(self)
+            else super().__repr__()
+        )
+
+    def _repr_html_(self) -> str:
+        return for_notebooks(repr(self))["text/html"]
+
+
+class RubbyRegressor(HasConstants, OneFormulaRegressor[Front]):
     """Searches for one formula that explains the data; `predict` is exactly `formula_`.
 
     Parameters
@@ -28,12 +54,13 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         The size of an island.
     n_islands : int, default=4
         The number of islands, without a `time_limit`.
-    operators : collection of str, optional
-        The operators that formulas may use; by default, all.
+    operators : collection of str and dict, optional
+        The operators that formulas may use. A dictionary, such as `{"hill": "x**2/(1 + x**2)"}`, defines
+        your own. By itself, it adds them to the default ones.
     max_size : int, default=60
         The most operators, variables and constants in a formula.
     initial_formulas : sequence of str or SymPy expressions, optional
-        Formulas to start from, over the column names.
+        Formulas to start from, which also stay on the front. Names that are no columns are constants.
     search_rows : int, default=1024
         The size of the sample that the search runs on. Finalists are refitted on all rows.
     n_jobs : int, optional
@@ -46,6 +73,10 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
     loss : {"auto", "squared_error", "relative", "robust"}, default="auto"
         The noise to assume. "auto" chooses it with the formula. "squared_error" is constant and Gaussian,
         "relative" proportional and Gaussian, and "robust" has heavy tails or outliers wherever they fit.
+    units : dict of str to str, optional
+        Each column's unit, as Pint reads it. A formula pays for each constant that must carry one.
+    target_units : str, optional
+        That of y.
     """
 
     def __init__(
@@ -55,7 +86,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         generations: int = 200,
         population: int = 128,
         n_islands: int = 4,
-        operators: Collection[str] | None = None,
+        operators: Collection[Any] | None = None,
         max_size: int = 60,
         initial_formulas: Sequence[Any] | None = None,
         search_rows: int = 1024,
@@ -63,6 +94,8 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         random_state: int | None = 42,
         nan_policy: str = "raise",
         loss: str = "auto",
+        units: Mapping[str, str] | None = None,
+        target_units: str | None = None,
     ) -> None:
         self.time_limit = time_limit
         self.generations = generations
@@ -76,25 +109,21 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         self.random_state = random_state
         self.nan_policy = nan_policy
         self.loss = loss
+        self.units = units
+        self.target_units = target_units
 
     def _settings(self) -> SearchSettings:
-        if isinstance(self.operators, str):
-            raise ValueError(
-                f"operators must be a list of names, such as ['+', '*'], got {self.operators!r}."
-            )
-        operators = (
-            native.OPERATORS if self.operators is None else [native.ALIASES.get(o, o) for o in self.operators]
-        )
         return SearchSettings(
             population=parameters.whole("population", self.population, 2, MAX_POPULATION),
             generations=parameters.whole("generations", self.generations, 1),
             islands=parameters.whole("n_islands", self.n_islands, 1, 10_000),
             max_size=parameters.whole("max_size", self.max_size, 1, 200),
-            operators=tuple(parameters.one_of("Each of operators", o, native.OPERATORS) for o in operators),
+            operators=_operators(self.operators),
         )
 
     def _learner(self) -> SearchLearner:
         initial = () if self.initial_formulas is None else self.initial_formulas
+        units = parameters.mapping("units", self.units, column_name)
         return SearchLearner(
             self._settings(),
             initial if isinstance(initial, list | tuple) else [initial],
@@ -102,6 +131,7 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
             parameters.seed(self.random_state),
             parameters.real("time_limit", self.time_limit, positive=True) if self.time_limit else None,
             parameters.one_of("loss", self.loss, LOSSES),
+            Units(units, self.target_units) if units or self.target_units is not None else None,
         )
 
     def _jobs(self) -> AbstractContextManager[None]:
@@ -109,22 +139,46 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         return super()._jobs() if is_free else limit_jobs(parameters.whole("n_jobs", self.n_jobs, 1))
 
     @property
-    def pareto_front_(self) -> pd.DataFrame:
-        """A row for each size: `size`, `loss`, `formula` and `chosen`.
+    def pareto_front_(self) -> "FrontTable":
+        """A row for each size: `size`, `loss`, `formula`, `chosen`, and whether it is `given` by the user.
 
         The loss is the mean squared error over y's variance, both with rows weighted as `noise_` says.
         """
         front = self._fit.model
         sizes = [formula.size for formula in front.formulas]
         chosen = np.arange(len(sizes)) == front.chosen
-        return pd.DataFrame(
+        return FrontTable(
             {
                 "size": sizes,
                 "loss": front.losses,
                 "formula": list(map(self._exported, front.formulas)),
                 "chosen": chosen,
+                "given": front.given,
             }
         )
+
+    @property
+    def _form_model(self) -> FormModel:
+        front = self._fit.model
+        if not front.constants:
+            raise AttributeError(
+                "The first release did not save the errors of constants. Fit the model again."
+            )
+        return front.constants[front.chosen]
+
+    def constant_intervals(self, alpha: float = 0.1) -> pd.DataFrame:
+        """As `constants_`, with intervals that miss the truth with probability `alpha`.
+
+        With `units`, both also have each constant's `unit`.
+        """
+        table, front = super().constant_intervals(alpha), self._fit.model
+        return table.assign(unit=list(front.units[front.chosen])) if front.units else table
+
+    def _own_lines(self) -> list[str]:
+        lines = OneFormulaRegressor._own_lines(self)
+        if self._fit.model.constants and len(self.constants_):
+            lines = HasConstants._own_lines(self)
+        return [*lines, "front:", *(f"  {line}" for line in self.pareto_front_.lines())]
 
     @property
     def noise_(self) -> Noise | None:
@@ -153,6 +207,20 @@ class RubbyRegressor(OneFormulaRegressor[Front]):
         calibration = fit.calibration and replace(
             fit.model.calibrations[index], widening=fit.calibration.widening
         )
-        fit = replace(fit, model=replace(fit.model, chosen=index), calibration=calibration)
+        parts = fit.parts if index == fit.model.chosen else {}
+        fit = replace(fit, model=replace(fit.model, chosen=index), calibration=calibration, parts=parts)
         self._state = replace(self._state, each=(fit,))
         return self
+
+
+def _operators(given: Any) -> tuple[str, ...]:
+    if given is None or isinstance(given, Mapping):
+        given = [*native.USUAL_OPERATORS, given or {}]
+    if isinstance(given, str):
+        raise ValueError(f"operators must be a list of names, such as ['+', '*'], got {given!r}.")
+    own = {name: text for each in given if isinstance(each, Mapping) for name, text in each.items()}
+    if len(own) > len(OWN_SLOTS):
+        raise ValueError(f"operators defines {len(own)} of your own; the limit is {len(OWN_SLOTS)}.")
+    names = (native.ALIASES.get(each, each) for each in given if not isinstance(each, Mapping))
+    known = (parameters.one_of("Each of operators", name, native.OPERATORS) for name in names)
+    return *known, *map(own_function, own, own.values())

@@ -99,21 +99,15 @@ class SymbolicRegressor(LibraryRegressor):
         """A function of in-memory rows that gives the predictions."""
         return self.formula_
 
-    def summary(self) -> str:
-        """The expression, its terms and its metrics, as text."""
-        metrics = self.metrics_
-        lines = [f"Expression: {self.expression_}", "", f"Selected terms ({len(self._term.bases)}):"]
-        lines += [
-            f"  {name}: {value:.6g}"
-            for name, value in zip(self.selected_features_, self.coefficients_, strict=True)
+    def _own_lines(self) -> list[str]:
+        metrics, terms = self.metrics_, zip(self.selected_features_, self.coefficients_, strict=True)
+        return [
+            f"Expression: {self.expression_}",
+            *(f"  {name}: {value:.6g}" for name, value in terms),
+            f"on the training rows: MSE {metrics['mse']:.6g}, R² {metrics['r2']:.6f}, "
+            f"BIC {metrics['bic']:.2f}, AIC {metrics['aic']:.2f}; "
+            f"complexity {self.complexity_}, by {self.strategy}",
         ]
-        lines += ["", "Metrics:", f"  MSE: {metrics['mse']:.6g}", f"  R²: {metrics['r2']:.6f}"]
-        lines += [
-            f"  BIC: {metrics['bic']:.2f}",
-            f"  AIC: {metrics['aic']:.2f}",
-            f"  Complexity: {self.complexity_}",
-        ]
-        return "\n".join([*lines, "", f"Training samples: {self.n_samples_}", f"Strategy: {self.strategy}"])
 
 
 def as_estimator(term: Term, parent: LibraryRegressor) -> SymbolicRegressor:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 from ..native import Program
 from ..native.operators import TABLE
+from ..native.programs import expanded
 from .infix import is_plain, write_python
 from .readings import Reading
 
 
 def to_python(program: Program, readings: Sequence[Reading]) -> str:
     """`readings` has one for each variable."""
+    program = expanded(program)
     used = {token.column: readings[token.column] for token in program if token.op == "variable"}
     is_bare = {k: reading == Reading(reading.column, "value") for k, reading in used.items()}
     modules = {"np": "numpy as np"} | ({} if all(is_bare.values()) else {"pd": "pandas as pd"})

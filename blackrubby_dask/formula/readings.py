@@ -1,4 +1,4 @@
-"""Variables that are read off a user's column: a label's indicator, elapsed time, or a gap."""
+"""Variables that are read off a user's column: a label's indicator or constant, elapsed time, or a gap."""
 
 import re
 from collections.abc import Iterable
@@ -41,13 +41,15 @@ def plain(column: pd.Series) -> pd.Series:
 class Reading(NamedTuple):
     column: str
     kind: str
-    """`value`, `seconds`, `days`, `is` or `gap`."""
+    """`value`, `seconds`, `days`, `is`, `gap` or `lookup`."""
     argument: str = ""
-    """The label, or the origin of `days`."""
+    """The label, the origin of `days`, or the name of what is looked up."""
     fill: float | None = None
     """What a missing value counts as."""
     zone: str | None = None
     """That of dates which come without one."""
+    table: tuple[tuple[str, float], ...] = ()
+    """A value for each label. Any other gets `fill`."""
 
     @property
     def name(self) -> str:
@@ -57,21 +59,29 @@ class Reading(NamedTuple):
             "days": f"days({column} - {self.argument!r})",
             "is": f"({column} == {self.argument!r})",
             "gap": f"isna({column})",
+            "lookup": f"{quote(self.argument)}[{column}]",
         }
         return Verbatim(texts[self.kind]) if self.kind in texts else self.column
 
     @property
     def function(self) -> str:
         """An identifier, which different labels may share."""
-        stem = {"value": "filled", "days": "days_since", "gap": "isna"}.get(self.kind, self.kind)
+        stem = {"value": "filled", "days": "days_since", "gap": "isna", "lookup": "fitted"}.get(
+            self.kind, self.kind
+        )
         return re.sub(
-            r"\W", "_", f"{stem} {self.argument}" if self.kind in ("is", "days") else stem, flags=re.ASCII
+            r"\W",
+            "_",
+            f"{stem} {self.argument}" if self.kind in ("is", "days", "lookup") else stem,
+            flags=re.ASCII,
         )
 
     def __call__(self, values: Any) -> Array:
         series = plain(pd.Series(values))
         if self.kind == "is":
             series = label_texts(series) == self.argument
+        elif self.kind == "lookup":
+            series = label_texts(series).where(series.notna(), "").map(dict(self.table))
         elif self.kind == "gap":
             series = series.isna()
         elif self.kind == "days":
@@ -91,6 +101,7 @@ class Reading(NamedTuple):
             "value": series,
             "is": f"{texts}.eq({self.argument!a})",
             "gap": f"{series}.isna()",
+            "lookup": f"{texts}.where({series}.notna(), '').map({dict(self.table)!a})",
             "days": f"(({dates} - pd.Timestamp({self.argument!a})) / pd.Timedelta(days=1))",
             "seconds": f"(pd.to_timedelta({series}) / pd.Timedelta(seconds=1))",
         }[self.kind]

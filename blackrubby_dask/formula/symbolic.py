@@ -10,6 +10,7 @@ from sympy.utilities.lambdify import implemented_function
 
 from ..native import Program
 from ..native.operators import TABLE
+from ..native.programs import expanded
 from .numbers import name_of
 from .readings import Reading
 from .tree import FUNCTIONS, fold
@@ -69,7 +70,7 @@ def _expression(program: Program, variable: Callable[[int], Any], digits: int | 
             return sympy.Abs(*operands, evaluate=False)
         return _OPERATIONS[op](*operands)
 
-    return fold(program, variable, number, apply)
+    return fold(expanded(program), variable, number, apply)
 
 
 def latex_name(name: str) -> str:
@@ -87,6 +88,7 @@ def _latex_reading(reading: Reading) -> str:
         "days": rf"\mathrm{{days}}({column} - {argument})",
         "is": f"[{column} = {argument}]",
         "gap": rf"\mathrm{{isna}}({column})",
+        "lookup": f"{argument}[{column}]",
     }[reading.kind]
 
 

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 FUNCTIONS = operators.FUNCTIONS
 NAMED_POWERS = operators.TABLE["power"].shorthands
-_WITH_NUMBER = {"scale": "mul", "shift": "add", "power": "pow"}
+WITH_NUMBER = {"scale": "mul", "shift": "add", "power": "pow"}
 
 
 def fold(
@@ -25,8 +25,8 @@ def fold(
             stack.append(number(token.value))
         elif token.op == "scale":
             stack.append(apply("mul", number(token.value), *operands))
-        elif token.op in _WITH_NUMBER:
-            stack.append(apply(_WITH_NUMBER[token.op], *operands, number(token.value)))
+        elif token.op in WITH_NUMBER:
+            stack.append(apply(WITH_NUMBER[token.op], *operands, number(token.value)))
         else:
             stack.append(apply(token.op, *operands))
     return stack[0]
@@ -34,7 +34,7 @@ def fold(
 
 def size_of(program: Program) -> int:
     """The number of operators, variables and constants. A square, cube or root is one operator."""
-    numbers = [token for token in program if token.op in _WITH_NUMBER]
+    numbers = [token for token in program if token.op in WITH_NUMBER]
     named = NAMED_POWERS.values()
     return len(program) + sum(token.op != "power" or token.value not in named for token in numbers)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -33,6 +33,10 @@ class FormulaModel(Model, Protocol):
     @property
     def formula(self) -> Formula: ...
 
+
+class ChosenFormula(FormulaModel, Protocol):
+    """One whose terms the data chose."""
+
     def named_coefficients(self) -> dict[str, float]: ...
 
     def term_names(self) -> list[str]: ...
@@ -46,6 +50,8 @@ class Learned(Generic[M]):
     model: M
     calibration: Calibration
     survey: Survey
+    parts: dict[str, float] = field(default_factory=dict)
+    """The share of y's variance that each part of the model explains. A formula's terms need not be given."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ class Fit(Generic[M]):
     rows: int
     omitted_rows: int
     seconds: float
+    parts: dict[str, float]
 
     @property
     def schema(self) -> Schema:
@@ -87,14 +94,14 @@ class Fits(Generic[M]):
         return np.hstack([fit.bounds(alpha, codes) for fit in self.each])
 
 
-Refit = tuple[FormulaModel, dict[str, float]]
+Refit = tuple[ChosenFormula, dict[str, float]]
 """A resample's model, and its coefficients."""
 
 
 class Refits(NamedTuple):
     """Resamples in which the structure was selected again."""
 
-    models: Sequence[FormulaModel]
+    models: Sequence[ChosenFormula]
     coefficients: Sequence[dict[str, float]]
     failures: Sequence[str]
     units: int
@@ -116,8 +123,15 @@ class Learner(ABC, Generic[M]):
     is_readable: ClassVar[bool] = True
     """Whether the model is one formula, and so takes only features that a formula can show."""
 
+    is_flattered: ClassVar[bool] = True
+    """Whether it chooses among models, which on few rows flatters its residuals."""
+
     @abstractmethod
     def learn(self, table: Table) -> Learned[M]: ...
+
+    def own_encoding(self, table: Table) -> "tuple[Learner[M], Encoder] | None":
+        """If it encodes the columns itself: the learner for the encoded table, and the encoder."""
+        return None
 
     def first_survey(self, table: Table) -> Survey | None:
         """Of the user's columns, gaps and all, if the learner can then do without one of their encoding."""

@@ -6,7 +6,7 @@ from .island import TECHNIQUES, Hall, Island, allows
 from .kernels import accumulate, features, hashes, predict_waves, ranges, sweep, text_hashes, warp
 from .limits import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, RESOLUTION
 from .limits import PROGRAM_CAPACITY as MAX_TUNED_TOKENS
-from .operators import ALIASES, OPERATORS
+from .operators import ALIASES, OPERATORS, USUAL_OPERATORS, Own
 from .programs import Program, Programs, Token
 from .sparse import library_grams, select
 
@@ -18,9 +18,11 @@ __all__ = [
     "OPERATORS",
     "RESOLUTION",
     "TECHNIQUES",
+    "USUAL_OPERATORS",
     "Array",
     "Hall",
     "Island",
+    "Own",
     "Program",
     "Programs",
     "Token",

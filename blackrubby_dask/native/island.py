@@ -1,14 +1,14 @@
 """One population of the genetic search."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .binding import Array, call, catalog, ffi, lib, readable, table
+from .binding import Array, call, catalog, describe, ffi, lib, readable, table
 from .limits import HALL_CAPACITY
 from .operators import OPERATORS
-from .programs import Program, Programs
+from .programs import Program, Programs, own_in
 
 TECHNIQUES: tuple[str, ...] = tuple(catalog["techniques"])
 """The parts of the search that can be switched off, in the order of their bits."""
@@ -29,10 +29,14 @@ def _mask(chosen: Collection[str], names: tuple[str, ...]) -> int:
     return sum(1 << bit for bit, name in enumerate(names) if name in chosen)
 
 
+def _operator_mask(operators: Collection[str]) -> int:
+    return _mask(operators, (*OPERATORS, *own_in(operators)))
+
+
 def allows(operators: Collection[str], program: Program) -> bool:
     """Whether a search with these operators could hold the program."""
-    verdict, packed = np.empty(1, np.uint32), Programs.pack([program])
-    call(lib.br_allowed, _mask(operators, OPERATORS), packed.describe(), verdict)
+    verdict, packed = np.empty(1, np.uint32), Programs.pack([program], own_in(operators))
+    call(lib.br_allowed, _operator_mask(operators), packed.describe(), verdict)
     return bool(verdict[0])
 
 
@@ -45,17 +49,23 @@ class Island:
         probe: Table,
         outposts: Table,
         variables: Array,
-        known: Programs,
+        known: Sequence[Program],
         operators: Collection[str],
         techniques: Collection[str],
+        units: Array | None = None,
         **settings: float,
     ) -> None:
-        settings |= {"operators": _mask(operators, OPERATORS), "techniques": _mask(techniques, TECHNIQUES)}
-        out, sources = ffi.new("br_island **"), (readable(variables, np.uint32), known.describe())
+        self._own, exponents = own_in(operators), None if units is None else readable(units)
+        records, described = (
+            Programs.pack(known, self._own),
+            ffi.NULL if exponents is None else describe(exponents),
+        )
+        settings |= {"operators": _operator_mask(operators), "techniques": _mask(techniques, TECHNIQUES)}
+        out, sources = ffi.new("br_island **"), (readable(variables, np.uint32), records.describe())
         with table(*rows) as all_rows, table(*probe) as probe_rows, table(*outposts) as made_up:
             call(
                 lib.br_island_create,
-                ffi.new("br_settings *", settings),
+                ffi.new("br_settings *", settings | {"units": described}),
                 all_rows,
                 probe_rows,
                 made_up,
@@ -71,8 +81,9 @@ class Island:
         handle, self._handle = self._handle, None
         call(lib.br_island_destroy, handle)
 
-    def offer(self, programs: Programs) -> None:
-        call(lib.br_island_offer, self._handle, programs.describe())
+    def offer(self, programs: Sequence[Program]) -> None:
+        packed = Programs.pack(programs, self._own)
+        call(lib.br_island_offer, self._handle, packed.describe())
 
     def advance(self, offspring: int) -> None:
         call(lib.br_island_advance, self._handle, offspring)
@@ -83,4 +94,4 @@ class Island:
         out = programs.describe()
         buffers = ffi.from_buffer("double[]", losses), ffi.from_buffer("uint32_t[]", costs)
         call(lib.br_island_hall, self._handle, out, *buffers)
-        return Hall(programs.head(out.count), losses[: out.count], costs[: out.count])
+        return Hall(programs.head(out.count, self._own), losses[: out.count], costs[: out.count])

@@ -39,3 +39,9 @@ TREE_DEPTH: int = _limits["tree_depth"]
 
 TREE_BINS: int = _limits["tree_bins"]
 """The most bins that a column may have for them."""
+
+MAX_CONSTANTS: int = _limits["constants"]
+"""The most constants that a form may name."""
+
+MAX_DIMENSIONS: int = _limits["dimensions"]
+"""The most physical dimensions that units may span."""

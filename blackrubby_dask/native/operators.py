@@ -14,6 +14,9 @@ class Operator(NamedTuple):
     """Notation is numbers, variables and signs, which cannot be forbidden."""
     arity: int
     holds_number: bool
+    is_usual: bool
+    """Whether a search has it by default."""
+    own_slot: int | None
     text: str
     """What users call it."""
     numpy: str
@@ -31,13 +34,42 @@ def _operator(code: int, row: dict[str, Any]) -> Operator:
     return Operator(code=code, **row | converted)
 
 
-TABLE = {row["name"]: _operator(code, row) for code, row in enumerate(catalog["operators"])}
+class Own(str):
+    """The name of a user's function, which stands as a token's `op`.
+
+    Its body is a program of the variable 0.
+    """
+
+    body: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, name: str, body: tuple[Any, ...]) -> "Own":
+        own = cls(name)
+        own.body = body
+        return own
+
+
+class _Table(dict[str, Operator]):
+    def __missing__(self, name: str) -> Operator:
+        if not isinstance(name, Own):
+            raise KeyError(name)
+        return OWN_SLOTS[0]._replace(name=name, text=name)
+
+
+_ROWS = [_operator(code, row) for code, row in enumerate(catalog["operators"])]
+
+OWN_SLOTS = [operator for operator in _ROWS if operator.own_slot is not None]
+"""What the core calls a user's functions."""
+
+TABLE = _Table({operator.name: operator for operator in _ROWS if operator.own_slot is None})
 """Every operator by name, in the order of their codes."""
 
 FUNCTIONS = tuple(name for name, operator in TABLE.items() if operator.kind == "function")
 
-OPERATORS: tuple[str, ...] = tuple(catalog["choices"])
-"""What a search can be allowed to use, in the order of their bits."""
+OPERATORS: tuple[str, ...] = tuple(catalog["choices"][: -len(OWN_SLOTS)])
+"""What a search can be allowed to use, in the order of their bits. Those of the own slots follow."""
+
+USUAL_OPERATORS = tuple(name for name in OPERATORS if name not in TABLE or TABLE[name].is_usual)
 
 ALIASES = {alias: operator.text for operator in TABLE.values() for alias in operator.aliases}
 """Other spellings of the names in `OPERATORS`."""

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 from scipy import special
 
 from ..data import Rows, Survey, count_of, units_of
@@ -27,6 +29,24 @@ _GROWTH_PER_RANGE = 6
 _WALK_VARIANCE = 6
 
 
+class HeldOut(NamedTuple):
+    """Of rows that their predictions were made without."""
+
+    rows: int
+    error: float
+    spread: float
+    """The root mean square of their residuals, and the deviation of their targets."""
+
+    @classmethod
+    def of(cls, rows: Rows, residuals: Array) -> "HeldOut":
+        shares = np.sqrt(rows.weights / rows.weights.sum())
+        deviations = rows.y - np.average(rows.y, weights=rows.weights)
+        return cls(len(rows), *(float(scipy.linalg.norm(shares * each)) for each in (residuals, deviations)))
+
+    def r2(self, widening: float = 1.0) -> float:
+        return 1 - (widening * self.error / self.spread) ** 2 if self.spread else float(not self.error)
+
+
 @dataclass(frozen=True)
 class Calibration:
     size: NoiseSize
@@ -39,6 +59,8 @@ class Calibration:
     drift: float = 0.0
     """The spread of the part of the model that knows nothing beyond the rows."""
     limits: tuple[float, float] = NO_LIMITS
+    held_out: HeldOut | None = None
+    """Files of the first format have none."""
 
     def bounds(
         self, predict: Callable[[Array], Array], alpha: float, x: Array, unknown: Array | float = 0.0
@@ -77,11 +99,20 @@ def calibrate(
     if not usable.all():
         rows, prediction, residuals = rows.take(usable), prediction[usable], residuals[usable]
     if not residuals.any():
-        return Calibration(NoiseSize.even(), np.array([0.5]), np.zeros(1))
+        return Calibration(
+            NoiseSize.even(),
+            np.array([0.5]),
+            np.zeros(1),
+            held_out=HeldOut.of(rows, residuals) if len(rows) else None,
+        )
     units = units_of(rows)
     size, scores = NoiseSize.fit(rows.x, prediction, residuals, blur, units)
     calibration = Calibration(
-        size, _PROBABILITIES, _quantiles(scores, count_of(units, len(rows))), ranges=overview.x_ranges
+        size,
+        _PROBABILITIES,
+        _quantiles(scores, count_of(units, len(rows))),
+        ranges=overview.x_ranges,
+        held_out=HeldOut.of(rows, residuals),
     )
 
     def expected_below(value: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..learners.sparse.losses import Loss, loss_from_config
-from ..native import Token
+from ..native import Own, Token
 
 
 class Kind(NamedTuple):
@@ -56,17 +56,26 @@ def _array(dtype: str) -> Kind:
     return Kind(write, read)
 
 
+def _write_token(token: Token) -> list[Any]:
+    """A user's function carries its body."""
+    body = [PROGRAM.write(token.op.body)] if isinstance(token.op, Own) else []
+    return [token.op, token.column, float(token.value), *body]
+
+
+def _read_token(op: Any, column: Any, value: Any, body: Any = None) -> Token:
+    name = TEXT.read(op) if body is None else Own.of(TEXT.read(op), PROGRAM.read(body))
+    return Token(name, INTEGER.read(column), REAL.read(value))
+
+
 FLAG, INTEGER, TEXT, REAL = _scalar(bool), _scalar(int), _scalar(str), Kind(_write_real, _read_real)
 REALS, INTEGERS, SMALL_INTEGERS = _array("float64"), _array("int64"), _array("int8")
 SINGLES, COUNTS, BYTES = _array("float32"), _array("uint32"), _array("uint8")
 PROGRAM = Kind(
     lambda program: {
         "type": "program",
-        "tokens": [[op, column, float(value)] for op, column, value in program],
+        "tokens": list(map(_write_token, program)),
     },
-    lambda node: tuple(
-        Token(TEXT.read(op), INTEGER.read(column), REAL.read(value)) for op, column, value in node["tokens"]
-    ),
+    lambda node: tuple(_read_token(*fields) for fields in node["tokens"]),
 )
 
 

@@ -42,11 +42,22 @@ def _from_1(node: Node) -> Any:
             }
         case "calibration":
             size = node | {"type": "noise_size"}
-            return node | {"size": size, "ranges": None, "drift": 0.0, "limits": _NO_LIMITS}
+            return node | {"size": size, "ranges": None, "drift": 0.0, "held_out": None, "limits": _NO_LIMITS}
         case "fused":
-            return node | {"limits": _NO_LIMITS, "link": None, "patches": None, "forest": None}
+            return node | {
+                "limits": _NO_LIMITS,
+                "link": None,
+                "patches": None,
+                "forest": None,
+                "champion_score": float("nan"),
+            }
         case "front":
-            return node | {"noise": None}
+            return node | {
+                "noise": None,
+                "constants": [],
+                "given": [False] * len(node["formulas"]),
+                "units": [],
+            }
         case "ridge_ensemble":
             return node | {"mixtures": None}
         case "bootstrap":
@@ -54,7 +65,7 @@ def _from_1(node: Node) -> Any:
         case "schema":
             return node | {"kinds": []}
         case "fit":
-            return node | {"encoder": _plain_encoder(node["schema"])}
+            return node | {"encoder": _plain_encoder(node["schema"]), "parts": {"items": []}}
         case "estimator":
             parameters = dict(node["parameters"]["items"])
             if node["fit"]["model"]["type"] == "additive" and parameters["random_state"] is None:

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 from ..data import Schema, Targets
 from ..data.encoder import Effects, Encoder, Feature, Labels
-from ..formula import Formula
+from ..formula import Form, Formula
+from ..learners.forms import Errors, FormEnsemble, FormModel, Layout, PerLabel
+from ..learners.forms.equations import Inverse
 from ..learners.fusion import FusedEnsemble, FusedModel
 from ..learners.fusion.forest import Forest
 from ..learners.learner import Fit, Fits
@@ -19,7 +21,7 @@ from ..learners.sparse.model import AdditiveModel, Term
 from ..native.patches import Centres
 from ..native.trees import Trees
 from ..statistics.bands import FormulaEnsemble
-from ..statistics.calibration import Calibration
+from ..statistics.calibration import Calibration, HeldOut
 from ..statistics.noise import Noise
 from ..statistics.noise_size import NoiseSize
 from ..statistics.spread import Spread
@@ -69,6 +71,7 @@ ENCODER = record(
 TARGETS = record("targets", Targets, names=each(TEXT), attributes=each(by_name(PLAIN)), is_table=FLAG)
 FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
 NOISE_SIZE = record("noise_size", NoiseSize, columns=INTEGERS, knots=REALS, levels=REALS)
+HELD_OUT = record("held_out", HeldOut, rows=INTEGER, error=REAL, spread=REAL)
 CALIBRATION = record(
     "calibration",
     Calibration,
@@ -78,6 +81,7 @@ CALIBRATION = record(
     widening=REAL,
     ranges=optional(REALS),
     drift=REAL,
+    held_out=optional(HELD_OUT),
     limits=each(REAL),
 )
 
@@ -125,6 +129,7 @@ FUSED = record(
     alpha=REAL,
     bandwidth=REAL,
     champion=optional(FORMULA),
+    champion_score=REAL,
     symbolic_seconds=REAL,
     symbolic_share=REAL,
     importances=REALS,
@@ -135,6 +140,16 @@ FUSED = record(
 NOISE = record(
     "noise", Noise, scale=REAL, offset=REAL, power=REAL, tails=TEXT, outlier_share=REAL, cutoff=REAL
 )
+FORM = record("form", Form, program=PROGRAM, columns=each(TEXT), constants=each(TEXT))
+PER_LABEL = record(
+    "per_label", PerLabel, column=INTEGER, constants=each(INTEGER), codes=REALS, texts=each(TEXT)
+)
+LAYOUT = record("layout", Layout, form=FORM, per=each(PER_LABEL))
+COVARIANCE = record("covariance", Inverse, local=INTEGERS, blocks=REALS, factor=REALS)
+ERRORS = record("errors", Errors, covariance=COVARIANCE, freedom=REALS)
+FITTED_FORM = record(
+    "fitted_form", FormModel, layout=LAYOUT, values=REALS, bounds=REALS, errors=ERRORS, noise=NOISE
+)
 FRONT = record(
     "front",
     Front,
@@ -144,6 +159,9 @@ FRONT = record(
     chosen=INTEGER,
     candidates=INTEGER,
     noise=optional(NOISE),
+    constants=each(FITTED_FORM),
+    given=each(FLAG),
+    units=each(each(TEXT)),
 )
 
 BASIS = record("basis", Basis, name=TEXT, program=PROGRAM, complexity=INTEGER)
@@ -166,11 +184,12 @@ FIT = record(
     "fit",
     Fit,
     encoder=ENCODER,
-    model=one_of(FUSED, FRONT, ADDITIVE),
+    model=one_of(FUSED, FRONT, FITTED_FORM, ADDITIVE),
     calibration=optional(CALIBRATION),
     rows=INTEGER,
     omitted_rows=INTEGER,
     seconds=REAL,
+    parts=by_name(REAL),
 )
 FITS = record("fits", Fits, each=each(FIT), targets=TARGETS)
 ESTIMATOR = record("estimator", SavedEstimator, estimator=TEXT, parameters=by_name(PLAIN), fits=FITS)
@@ -180,12 +199,13 @@ RIDGE_ENSEMBLE = record(
     "ridge_ensemble", RidgeEnsemble, design=DESIGN, weights=REALS, mixtures=optional(SMALL_INTEGERS)
 )
 FUSED_ENSEMBLE = record("fused_ensemble", FusedEnsemble, members=RIDGE_ENSEMBLE, model=FUSED, offsets=REALS)
+FORM_ENSEMBLE = record("form_ensemble", FormEnsemble, layout=LAYOUT, values=REALS)
 BOOTSTRAP = record(
     "bootstrap",
     Spread,
     encoder=ENCODER,
     nan_policy=TEXT,
-    ensemble=one_of(FORMULA_ENSEMBLE, RIDGE_ENSEMBLE, FUSED_ENSEMBLE),
+    ensemble=one_of(FORMULA_ENSEMBLE, FORM_ENSEMBLE, RIDGE_ENSEMBLE, FUSED_ENSEMBLE),
     inclusion_probabilities=by_name(REAL),
     column_inclusion_probabilities=by_name(REAL),
     coefficients=by_name(REALS),

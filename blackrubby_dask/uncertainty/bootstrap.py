@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Buckets, Encoder, Rows, Table
-from ..learners.learner import FormulaModel, Learner, Refit, Refits, Reweightings, refit_each
+from ..learners.learner import ChosenFormula, Learner, Refit, Refits, Reweightings, refit_each
 from ..native import Array
 from ..statistics.bands import FormulaEnsemble
 from ..statistics.draws import Draws
@@ -36,7 +36,7 @@ def resample(learner: Learner[Any], table: Table, draws: Draws) -> Refits | Rewe
     return resamples
 
 
-def _refit_each(learner: Learner[FormulaModel], table: Table, draws: Draws) -> Refits:
+def _refit_each(learner: Learner[ChosenFormula], table: Table, draws: Draws) -> Refits:
     buckets = draws.buckets(table, _BUCKETS)
     occupied = table.reduce("buckets", _occupied, operator.or_, buckets)
     if not occupied.any():
@@ -55,7 +55,7 @@ def _occupied(blocks: Iterable[Rows], buckets: Buckets) -> Array:
 
 
 def _refit(
-    learner: Learner[FormulaModel],
+    learner: Learner[ChosenFormula],
     constants: Callable[[Table], dict[str, float]] | None,
     table: Table,
     buckets: Buckets,

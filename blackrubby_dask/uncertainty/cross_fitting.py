@@ -28,6 +28,8 @@ def widen(learned: Learned[Model], learner: Learner[Model], schema: Schema) -> C
     Only that ratio carries over, so a rehearsal serves in place of the real fit.
     """
     calibration, overview, rows = learned.calibration, learned.survey, learned.survey.sample.rows
+    if not learner.is_flattered:
+        return calibration
     units = units_of(rows)
     error = np.ptp(np.interp([_ALPHA, 1 - _ALPHA], calibration.probabilities, calibration.scores))
     if count_of(units, len(rows)) not in REHEARSED_UNITS or error <= _EXACT_SHARE * np.ptp(rows.y):

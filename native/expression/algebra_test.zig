@@ -53,7 +53,7 @@ fn show(tokens: []const program.Token) void {
 }
 
 test "every arrangement keeps a program's values" {
-    const tape = try std.testing.allocator.create(tapes.Tape);
+    const tape = try tapes.Tape.create(std.testing.allocator, .{});
     defer std.testing.allocator.destroy(tape);
     var arena = std.heap.ArenaAllocator.init(std.testing.allocator);
     defer arena.deinit();

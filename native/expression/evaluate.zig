@@ -19,6 +19,7 @@ pub fn Evaluator(comptime T: type) type {
 
         /// Allocates from an arena: there is no `deinit`.
         pub fn init(arena: std.mem.Allocator, x: Matrix(T), programs: program.List) !Self {
+            if (programs.own_count > 0) return error.InvalidProgram;
             const depth = try programs.validate(x.columns);
             const gathered_from = try arena.alloc(usize, x.columns);
             @memset(gathered_from, std.math.maxInt(usize));

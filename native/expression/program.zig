@@ -66,21 +66,29 @@ pub const List = extern struct {
     count: usize,
     /// How many tokens the buffer holds.
     capacity: usize,
+    /// How many more programs follow. Each defines one of the caller's own functions, of the variable 0.
+    own_count: usize = 0,
 
     pub fn get(list: List, index: usize) []Token {
-        std.debug.assert(index < list.count);
+        std.debug.assert(index < list.count + list.own_count);
         return list.tokens.?[if (index == 0) 0 else list.ends.?[index - 1]..list.ends.?[index]];
     }
 
     /// The deepest stack that any of the programs needs, if all are valid.
     pub fn validate(list: List, columns: usize) error{InvalidProgram}!usize {
-        if (list.count > 0 and (list.tokens == null or list.ends == null)) return error.InvalidProgram;
+        if (list.own_count > operators.rows.len or list.count > 1 << 40) return error.InvalidProgram;
+        if (list.count + list.own_count > 0 and (list.tokens == null or list.ends == null)) return error.InvalidProgram;
         var deepest: usize = 0;
         var previous: usize = 0;
-        for (0..list.count) |index| {
+        for (0..list.count + list.own_count) |index| {
             const end = list.ends.?[index];
             if (end <= previous or end > list.capacity) return error.InvalidProgram;
-            deepest = @max(deepest, try depth(list.get(index), columns));
+            const is_own = index >= list.count;
+            deepest = @max(deepest, try depth(list.get(index), if (is_own) 1 else columns));
+            if (is_own and end - previous > Program.capacity) return error.InvalidProgram;
+            for (list.get(index)) |token| if (operators.get(token.op, "own_slot")) |slot| {
+                if (is_own or slot >= list.own_count) return error.InvalidProgram;
+            };
             previous = end;
         }
         return deepest;

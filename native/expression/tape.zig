@@ -11,7 +11,30 @@ pub const Batch = batches.Batch(f64);
 const capacity = program.Program.capacity;
 pub const Positions = std.StaticBitSet(capacity);
 
+/// A caller's own functions, and a tape to run them on.
+pub const Own = struct {
+    bodies: []const []const Token = &.{},
+    tape: ?*Tape = null,
+
+    /// Copies them from a valid list.
+    pub fn init(arena: std.mem.Allocator, list: program.List) !Own {
+        if (list.own_count == 0) return .{};
+        const bodies = try arena.alloc([]const Token, list.own_count);
+        for (bodies, list.count..) |*body, index| body.* = try arena.dupe(Token, list.get(index));
+        return .{ .bodies = bodies, .tape = try Tape.create(arena, .{}) };
+    }
+
+    /// The body that `token` calls, after a run on `operand`.
+    fn run(own: Own, token: Token, operand: *const Batch) ?[]const Token {
+        const slot = operators.get(token.op, "own_slot") orelse return null;
+        if (slot >= own.bodies.len) return null;
+        _ = own.tape.?.forward(own.bodies[slot], @as(*const [1]Batch, operand));
+        return own.bodies[slot];
+    }
+};
+
 pub const Tape = struct {
+    own: Own,
     /// Each token's value, after `forward`.
     values: [capacity]*const Batch,
     /// The derivative of the seeded result by each wanted token's value, after `backward`.
@@ -20,6 +43,12 @@ pub const Tape = struct {
     lefts: [capacity]u8,
     value_slots: [capacity]Batch,
     adjoint_slots: [capacity]Batch,
+
+    pub fn create(arena: std.mem.Allocator, own: Own) !*Tape {
+        const tape = try arena.create(Tape);
+        tape.own = own;
+        return tape;
+    }
 
     pub fn forward(tape: *Tape, tokens: []const Token, columns: []const Batch) *const Batch {
         std.debug.assert(tokens.len > 0 and tokens.len <= capacity);
@@ -35,6 +64,9 @@ pub const Tape = struct {
                 if (arity > 0) tape.lefts[i] = stack[height];
                 const a = if (arity > 0) tape.values[stack[height]] else out;
                 batches.apply(f64, token, out, a, if (arity > 1) tape.values[i - 1] else a);
+                if (tape.own.tape) |inner| if (tape.own.run(token, a)) |body| {
+                    out.* = inner.values[body.len - 1].*;
+                };
                 tape.values[i] = out;
             }
             stack[height] = @intCast(i);
@@ -75,7 +107,25 @@ pub const Tape = struct {
         const sibling = if (to_right) tape.lefts[i] else i - 1;
         const edge: batches.Edge = .{ .token = token, .operand = tape.values[child], .sibling = tape.values[sibling] };
         edge.chain(to_right, tape.values[i], above, &tape.adjoint_slots[child]);
+        if (tape.own.tape) |inner| if (tape.own.run(token, tape.values[child])) |body| {
+            inner.byVariables(body, above, 0, tape.adjoint_slots[child..][0..1]);
+        };
         tape.adjoints[child] = &tape.adjoint_slots[child];
+    }
+
+    /// After a `forward`: the derivatives of the seeded result by each variable from `first` on.
+    pub fn byVariables(tape: *Tape, tokens: []const Token, seed: *const Batch, first: usize, out: []Batch) void {
+        var buffer: [capacity]u8 = undefined;
+        var places: std.ArrayList(u8) = .initBuffer(&buffer);
+        for (tokens, 0..) |token, i| {
+            if (token.op == .variable and token.index >= first) places.appendAssumeCapacity(@intCast(i));
+        }
+        tape.backward(tokens, seed, tape.ancestry(tokens, places.items));
+        @memset(out, @splat(@splat(0)));
+        for (places.items) |place| for (&out[tokens[place].index - first], tape.adjoints[place]) |*sum, slope| {
+            // As 0 times infinity, at the edge of a domain, where the result does not move.
+            sum.* += simd.select(slope - slope == slope - slope, slope, simd.splat(@TypeOf(slope), 0));
+        };
     }
 
     /// The derivative of the seeded result by the number that token `i` holds.
@@ -93,13 +143,14 @@ pub const Tape = struct {
 };
 
 /// Writes a program's values, then its derivative by each tunable number, as the columns of `out`.
-pub fn differentiate(arena: std.mem.Allocator, tokens: []const Token, x: Matrix(f64), out: Matrix(f64)) !void {
+pub fn differentiate(arena: std.mem.Allocator, list: program.List, x: Matrix(f64), out: Matrix(f64)) !void {
+    const tokens = list.get(0);
     if (tokens.len > capacity) return error.InvalidProgram;
     var buffer: [capacity]u8 = undefined;
     var places: std.ArrayList(u8) = .initBuffer(&buffer);
     for (tokens, 0..) |token, i| if (token.isTunable()) places.appendAssumeCapacity(@intCast(i));
     if (out.rows != x.rows or out.columns != 1 + places.items.len) return error.InvalidArgument;
-    const tape = try arena.create(Tape);
+    const tape = try Tape.create(arena, try .init(arena, list));
     const columns = try arena.alloc(Batch, x.columns);
     const ones: Batch = @splat(@splat(1));
     var start: usize = 0;
@@ -118,12 +169,12 @@ pub fn differentiate(arena: std.mem.Allocator, tokens: []const Token, x: Matrix(
 }
 
 test "derivatives agree with central differences for every operator" {
-    const tape = try std.testing.allocator.create(Tape);
+    const tape = try Tape.create(std.testing.allocator, .{});
     defer std.testing.allocator.destroy(tape);
     const columns = [_]Batch{@splat(@splat(0.7))};
     for (operators.all) |op| {
         const arity = operators.get(op, "arity");
-        if (arity == 0) continue;
+        if (arity == 0 or operators.isOwn(op)) continue;
         var built: program.Program = .{};
         try built.append(&.{ .{ .op = .variable }, .{ .op = .scale, .value = 0.9 } });
         if (arity == 2) try built.pushValue(.constant, 1.3);

@@ -87,6 +87,61 @@ pub inline fn tanh(x: anytype) @TypeOf(x) {
     return copySign(expm1 / (expm1 + splat(V, 2)), x);
 }
 
+/// Half of `e^|x|`, and `e^|x| - 1` with all its digits where that is small.
+inline fn growth(x: anytype) [2]@TypeOf(x) {
+    const V = @TypeOf(x);
+    const n, const p = reduceExp(select(@abs(x) > splat(V, 20), splat(V, 20), @abs(x)));
+    const root = exp(@abs(x) * splat(V, 0.5));
+    return .{ root * splat(V, 0.5) * root, fma(powerOfTwo(n), p, powerOfTwo(n) - splat(V, 1)) };
+}
+
+pub inline fn sinh(x: anytype) @TypeOf(x) {
+    const V = @TypeOf(x);
+    const half, const expm1 = growth(x);
+    const near = (expm1 + expm1 / (expm1 + splat(V, 1))) * splat(V, 0.5);
+    return copySign(select(@abs(x) > splat(V, 20), half, near), x);
+}
+
+pub inline fn cosh(x: anytype) @TypeOf(x) {
+    const half = growth(x)[0];
+    return half + splat(@TypeOf(x), 0.25) / half;
+}
+
+pub inline fn logistic(x: anytype) @TypeOf(x) {
+    const one, const small = .{ splat(@TypeOf(x), 1), exp(-@abs(x)) };
+    return select(x > one - one, one, small) / (one + small);
+}
+
+pub inline fn log1p(x: anytype) @TypeOf(x) {
+    const one = splat(@TypeOf(x), 1);
+    const sum = one + x;
+    // What rounding took from the sum goes back in, to first order.
+    const lost = (x - (sum - one)) / sum;
+    return log(sum) + select(lost == lost, lost, one - one);
+}
+
+/// Near zero by its series. Beyond, from the complement, whose integral Laplace's continued fraction gives.
+pub inline fn erf(x: anytype) @TypeOf(x) {
+    @setEvalBranchQuota(100_000);
+    const V = @TypeOf(x);
+    const t = select(@abs(x) > splat(V, 7), splat(V, 7), @abs(x));
+    const bell = exp(-t * t) * splat(V, std.math.two_sqrtpi / 2.0);
+    // No term of this series cancels another.
+    var series = splat(V, 1);
+    var k: usize = byPrecision(V, 26, 46);
+    while (k > 0) : (k -= 1) {
+        series = fma(series, t * t * splat(V, 2 / @as(simd.Element(V), @floatFromInt(2 * k + 1))), splat(V, 1));
+    }
+    var above, var below = .{ t, splat(V, 1) };
+    k = byPrecision(V, 4, 20);
+    while (k > 0) : (k -= 1) {
+        const earlier = above;
+        above = fma(t, above, below * splat(V, @as(simd.Element(V), @floatFromInt(k)) / 2));
+        below = earlier;
+    }
+    return copySign(select(t > splat(V, 2.8), splat(V, 1) - bell * below / above, (t + t) * bell * series), x);
+}
+
 fn logTerm(k: usize) f128 {
     return 2 / @as(f128, @floatFromInt(2 * k + 3));
 }
@@ -242,7 +297,8 @@ test "each function is within its error in ULPs" {
         .{ "exp", -87.0, 88.0, 2 },   .{ "log", 1e-3, 3.0, 2 },     .{ "log", 1.0, 1e30, 2 },
         .{ "sin", -100.0, 100.0, 3 }, .{ "cos", -100.0, 100.0, 3 }, .{ "sin", -1e7, 1e7, 3 },
         .{ "tanh", -25.0, 25.0, 4 },  .{ "atan", -30.0, 30.0, 3 },  .{ "asin", -1.0, 1.0, 4 },
-        .{ "acos", -1.0, 1.0, 4 },
+        .{ "acos", -1.0, 1.0, 4 },    .{ "sinh", -80.0, 80.0, 5 },  .{ "cosh", -80.0, 80.0, 5 },
+        .{ "log1p", -0.99, 9.0, 3 },
     };
     inline for (cases) |case| inline for (.{ f32, f64 }) |T| {
         const reference = struct {

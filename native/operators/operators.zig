@@ -34,6 +34,10 @@ pub fn isUnaryFunction(op: Op) bool {
     return get(op, "kind") == .function and get(op, "arity") == 1;
 }
 
+pub fn isOwn(op: Op) bool {
+    return get(op, "own_slot") != null;
+}
+
 /// The namespace with the slope and the inverse for one of the operands.
 pub fn Calculus(comptime op: Op, comptime is_second: bool) type {
     return if (is_second) row(op).math.second else row(op).math;

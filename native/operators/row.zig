@@ -31,6 +31,10 @@ pub const Row = struct {
     /// Scaling the operand only scales or shifts the result, so the search does not try it.
     is_scale_free: bool = false,
 
+    /// Whether a search has it by default.
+    is_usual: bool = true,
+    /// Which of a caller's own functions it stands for.
+    own_slot: ?usize = null,
     /// How often the search draws it, when it wants any function of one operand.
     draws: Draws = .{},
     /// How often a closed-form fit is made through its inverse.

@@ -1,6 +1,6 @@
 //! Every operator, one row each; `row.zig` explains the fields. No operator is protected.
 //!
-//! A row's position is its code, which feeds the search's hashes, so new rows go at the end.
+//! A row's position is its code, which feeds the search's hashes, so new rows go after the others.
 const std = @import("std");
 const simd = @import("../math/simd.zig");
 const elementary = @import("../math/elementary.zig");
@@ -327,7 +327,185 @@ pub const rows = [_]schema.Row{
             }
         },
     },
+    .{
+        .name = "min",
+        .arity = 2,
+        .numpy = "np.minimum",
+        .sympy = "Min",
+        .aliases = &.{"minimum"},
+        .is_usual = false,
+        .math = Extreme(false),
+    },
+    .{
+        .name = "max",
+        .arity = 2,
+        .numpy = "np.maximum",
+        .sympy = "Max",
+        .aliases = &.{"maximum"},
+        .is_usual = false,
+        .math = Extreme(true),
+    },
+    .{
+        .name = "sign",
+        .parity = .odd,
+        .range = within_one,
+        .trend = .rising,
+        .is_scale_free = true,
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub inline fn value(x: anytype) @TypeOf(x) {
+                return jump(x, -1, 0);
+            }
+            pub inline fn slope(_: Point) V {
+                return zero;
+            }
+        },
+    },
+    .{
+        .name = "step",
+        .range = .{ .low = 0, .high = 1 },
+        .trend = .rising,
+        .is_scale_free = true,
+        .numpy = "(lambda x: np.heaviside(x, 1))",
+        .sympy = "Lambda(x, Heaviside(x, 1))",
+        .aliases = &.{ "heaviside", "Heaviside" },
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub inline fn value(x: anytype) @TypeOf(x) {
+                return jump(x, 0, 1);
+            }
+            pub inline fn slope(_: Point) V {
+                return zero;
+            }
+        },
+    },
+    .{
+        .name = "erf",
+        .parity = .odd,
+        .range = within_one,
+        .trend = .rising,
+        .numpy = "scipy.special.erf",
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub const value = elementary.erf;
+            pub inline fn slope(at: Point) V {
+                return elementary.exp(-at.x * at.x) * @as(V, @splat(std.math.two_sqrtpi));
+            }
+        },
+    },
+    .{
+        .name = "sinh",
+        .parity = .odd,
+        .trend = .rising,
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub const value = elementary.sinh;
+            pub inline fn slope(at: Point) V {
+                return elementary.cosh(at.x);
+            }
+        },
+    },
+    .{
+        .name = "cosh",
+        .parity = .even,
+        .range = .{ .low = 1 },
+        .trend = .valley,
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub const value = elementary.cosh;
+            pub inline fn slope(at: Point) V {
+                return elementary.sinh(at.x);
+            }
+        },
+    },
+    .{
+        .name = "log1p",
+        .domain = .{ .low = -1 },
+        .trend = .rising,
+        .sympy = "Lambda(x, log(1 + x))",
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub const value = elementary.log1p;
+            pub inline fn slope(at: Point) V {
+                return one / (one + at.x);
+            }
+            pub inline fn inverse(at: Point) V {
+                return elementary.exp(at.y) - one;
+            }
+        },
+    },
+    .{
+        .name = "logistic",
+        .range = .{ .low = 0, .high = 1 },
+        .trend = .rising,
+        .bend = .{ .after = -0.5 },
+        .numpy = "scipy.special.expit",
+        .sympy = "Lambda(x, 1/(1 + exp(-x)))",
+        .aliases = &.{ "sigmoid", "expit" },
+        .draws = .{ .weight = 6 },
+        .is_usual = false,
+        .math = struct {
+            pub const value = elementary.logistic;
+            pub inline fn slope(at: Point) V {
+                return at.y * (one - at.y);
+            }
+            pub inline fn inverse(at: Point) V {
+                return elementary.log(at.y / (one - at.y));
+            }
+        },
+    },
+} ++ own_rows;
+
+/// Slots for functions that a caller defines by a formula, which `expression/tape.zig` runs in their place.
+const own_rows = slots: {
+    var slots: [8]schema.Row = undefined;
+    for (&slots, 0..) |*slot, k| slot.* = .{
+        .name = std.fmt.comptimePrint("own{d}", .{k}),
+        .own_slot = k,
+        .draws = .{ .weight = 20 },
+        .is_usual = false,
+        .math = struct {
+            pub inline fn value(x: anytype) @TypeOf(x) {
+                return @splat(std.math.nan(simd.Element(@TypeOf(x))));
+            }
+            pub inline fn slope(at: Point) V {
+                return at.y;
+            }
+        },
+    };
+    break :slots slots;
 };
+
+/// The larger or the smaller operand, or NaN if either is.
+fn Extreme(comptime is_max: bool) type {
+    return struct {
+        pub inline fn value(a: anytype, b: @TypeOf(a)) @TypeOf(a) {
+            return simd.select((if (is_max) a >= b else a <= b) | (a != a), a, b);
+        }
+        pub inline fn slope(at: Point) V {
+            return simd.select(at.y == at.x, one, zero);
+        }
+        pub const second = struct {
+            pub inline fn slope(at: Point) V {
+                return simd.select(at.y == at.other, zero, one);
+            }
+        };
+    };
+}
+
+/// 1 above zero.
+inline fn jump(x: anytype, comptime below: f64, comptime at_zero: f64) @TypeOf(x) {
+    const X = @TypeOf(x);
+    const rest = simd.select(x == simd.splat(X, 0), simd.splat(X, at_zero), x);
+    const lower = simd.select(x < simd.splat(X, 0), simd.splat(X, below), rest);
+    return simd.select(x > simd.splat(X, 0), simd.splat(X, 1), lower);
+}
 
 const Sum = struct {
     pub inline fn value(a: anytype, b: @TypeOf(a)) @TypeOf(a) {

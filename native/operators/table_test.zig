@@ -57,6 +57,7 @@ fn expectNear(expected: f64, actual: f64, tolerance: f64) !void {
 /// Runs `check` on every operand of every operator, at every sample.
 fn everywhere(comptime check: fn (Section, f64) anyerror!void) !void {
     for (operators.all) |op| for (0..operators.get(op, "arity")) |operand| for (others) |other| for (samples) |x| {
+        if (operators.isOwn(op)) continue;
         errdefer std.debug.print("operand {d} of {t} at {d}, beside {d}\n", .{ operand, op, x, other });
         try check(.{ .op = op, .is_second = operand == 1, .other = other }, x);
     };

@@ -35,11 +35,18 @@ pub const BreedingContext = struct {
 
     /// One of the allowed functions.
     pub fn function(context: *BreedingContext) Error!program.Op {
-        for (0..8) |_| {
-            const op = context.random.weighted(program.Op, lottery("draws"));
-            if (context.operators.allow(.{ .op = op })) return op;
+        var total: usize = 0;
+        inline for (comptime lottery("draws")) |entry| total += context.chances(entry);
+        var ticket = context.random.below(total);
+        inline for (comptime lottery("draws")) |entry| {
+            if (ticket < context.chances(entry)) return entry[0];
+            ticket -= context.chances(entry);
         }
         return error.NotApplicable;
+    }
+
+    inline fn chances(context: *BreedingContext, entry: struct { program.Op, usize }) usize {
+        return if (context.operators.allow(.{ .op = entry[0] })) entry[1] else 0;
     }
 
     /// The profile of the subexpression that ends at `end`.

@@ -103,7 +103,7 @@ fn searchFor(allocator: std.mem.Allocator, comptime law: fn (f64, f64) f64, offs
         .library_size = 512,
         .hazard_cost = 0,
         .pole_cost = 0,
-        .operators = @bitCast(everything),
+        .operators = .usual,
         .techniques = @bitCast(@as(u32, @truncate(everything))),
     };
     var product = [_]program.Token{ .{ .op = .variable }, .{ .op = .variable, .index = 1 }, .{ .op = .mul } };

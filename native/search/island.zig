@@ -17,6 +17,8 @@ const tidy = @import("tuning/tidy.zig").tidy;
 const hazards = @import("hazards.zig");
 const HallOfFame = @import("hall_of_fame.zig").HallOfFame;
 const Rows = @import("rows.zig").Rows;
+const Matrix = @import("../matrix.zig").Matrix;
+const Units = @import("units.zig").Units;
 const Program = program.Program;
 
 pub const Settings = extern struct {
@@ -33,6 +35,9 @@ pub const Settings = extern struct {
     pole_cost: u32,
     operators: rules.Operators,
     techniques: rules.Techniques,
+    /// What each constant that must carry a unit adds to a formula's cost.
+    breach_cost: u32 = 0,
+    units: ?*const Matrix(f64) = null,
 };
 
 const Variation = enum { seed, cross, mutate, refine, edit, regrow, relax };
@@ -41,6 +46,7 @@ pub const Island = struct {
     settings: Settings,
     rows: Rows,
     lookout: hazards.Lookout,
+    units: ?Units,
     context: breeding.BreedingContext,
     sparse: sparse_fitting.SparseFitter,
     population: populations.Population,
@@ -72,12 +78,15 @@ pub const Island = struct {
         island.settings = settings;
         island.rows = rows;
         island.lookout = .{ .outposts = outposts };
+        island.units = if (settings.units == null) null else try .init(arena, settings.units);
+        if (island.units) |units| if (units.columns.len != rows.dimension) return error.InvalidArgument;
         island.offspring = 0;
         island.tried = @splat(0);
         island.hall.clear();
         const context = &island.context;
         context.random = .init(settings.seed);
         context.fitter.floor = settings.loss_floor;
+        context.fitter.tape.own = try .init(arena, known);
         context.operators = settings.operators;
         context.probe = probe;
         context.positive = positive;
@@ -93,15 +102,20 @@ pub const Island = struct {
         for (&island.child.walks) |*walk| walk.randomize(context, settings.turns);
         var mean = [_]program.Token{.{ .op = .constant }};
         const loss = context.fitter.polish(&mean, rows, fitters.worst);
-        island.hall.offer(&mean, loss, rules.cost(&mean));
+        island.hall.offer(&mean, loss, island.costOf(&mean));
         for (0..known.count) |i| island.remember(known.get(i));
+    }
+
+    fn costOf(island: *const Island, tokens: []const program.Token) usize {
+        const breaches: usize = if (island.units) |units| units.breaches(tokens) else 0;
+        return rules.cost(tokens) + breaches * island.settings.breach_cost;
     }
 
     fn remember(island: *Island, tokens: []const program.Token) void {
         if (!island.isAllowed(tokens)) return;
         const fitter = &island.context.fitter;
         const loss = fitter.loss(tokens, island.rows);
-        var cost = rules.cost(tokens) + hazards.restrictions(tokens);
+        var cost = island.costOf(tokens) + hazards.restrictions(tokens);
         if (!(loss < island.hall.record(cost))) return;
         cost += fitter.touchiness(tokens, island.rows);
         if (island.lookout.findsHazard(&fitter.tape, tokens, island.rows)) cost += island.settings.hazard_cost;
@@ -238,7 +252,7 @@ pub const Island = struct {
         try context.normalize(formula, .kept);
         try breeding.openScales(formula, formula.len - 1);
         if (island.isStale(formula.tokens())) return;
-        const goal = @max(parent_loss, 3 * island.population.record(rules.cost(formula.tokens())));
+        const goal = @max(parent_loss, 3 * island.population.record(island.costOf(formula.tokens())));
         var loss = context.fitter.polish(formula.buffer[0..formula.len], context.probe, goal);
         if (!(loss < @min(goal, 1))) return;
         if (island.settings.techniques.tidying) {
@@ -250,7 +264,7 @@ pub const Island = struct {
         var member: populations.Member = .{
             .loss = loss,
             .log_loss = @log(loss),
-            .cost = rules.cost(formula.tokens()),
+            .cost = island.costOf(formula.tokens()),
         };
         var slot = island.population.vacancy(member) orelse return;
         const is_wary = island.settings.pole_cost > 0;
@@ -281,7 +295,7 @@ pub const Island = struct {
         const context = &island.context;
         const restrictions = hazards.restrictions(formula.tokens());
         var loss = context.fitter.polish(formula.buffer[0..formula.len], island.rows, fitters.worst);
-        if (!(loss < 2 * island.hall.record(rules.cost(formula.tokens()) + restrictions))) return;
+        if (!(loss < 2 * island.hall.record(island.costOf(formula.tokens()) + restrictions))) return;
         const parsimony = 2 * rules.nats_per_cost / @as(f64, @floatFromInt(island.rows.count));
         if (island.settings.techniques.tidying) loss = tidy(context, formula, island.rows, loss, parsimony);
         for ([_]breeding.Arrangement{ .kept, .expanded, .factorized, .cleared }) |arrangement| {

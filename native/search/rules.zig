@@ -8,6 +8,15 @@ const Token = program.Token;
 pub const Operators = packed struct(u64) {
     bits: u64,
 
+    /// Those that a search has by default.
+    pub const usual: Operators = without_unusual: {
+        var bits: u64 = std.math.maxInt(u64);
+        for (operators.rows) |row| if (!row.is_usual) {
+            bits ^= bit(row.text());
+        };
+        break :without_unusual .{ .bits = bits };
+    };
+
     fn bit(comptime name: []const u8) u64 {
         @setEvalBranchQuota(100_000);
         for (operators.choices, 0..) |choice, i| if (std.mem.eql(u8, choice, name)) return 1 << i;

@@ -3,6 +3,6 @@
 from .mapping import map_rows
 from .opening import open_table
 from .results import as_results
-from .tabular import schema_of
+from .tabular import narrowed, schema_of
 
-__all__ = ["as_results", "map_rows", "open_table", "schema_of"]
+__all__ = ["as_results", "map_rows", "narrowed", "open_table", "schema_of"]

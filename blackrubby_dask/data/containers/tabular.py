@@ -1,6 +1,7 @@
 """Any container of rows as one of NumPy, pandas or Dask, with the names of its columns."""
 
 import sys
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -131,6 +132,23 @@ def schema_of(x: Any) -> Schema:
     if width > MAX_COLUMNS:
         raise ValueError(f"X has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     return Schema.of_width(width)
+
+
+def narrowed(x: Any, y: Any, choose: Callable[[Sequence[str], Collection[str]], Sequence[str]]) -> Any:
+    """A frame or a Dataset with the columns that `choose` takes.
+
+    It also gets the names that are no columns.
+    """
+    others = [getattr(y, "name", None), *getattr(x, "coords", ())]
+    if not hasattr(x, "data_vars"):
+        x = x if is_xarray(x) else normalize(x, "X")
+        if not (is_pandas_like(x) and x.ndim == 2):
+            return x
+        others += getattr(x.index, "names", [x.index.name])
+    labels = list(x.data_vars if is_xarray(x) else x.columns)
+    names = Schema.of_labels(labels).names
+    chosen = choose(names, {str(name) for name in others if name is not None})
+    return x[[label for label, name in zip(labels, names, strict=True) if name in chosen]]
 
 
 def matched(x: Any, schema: Schema, model: str) -> Any:

@@ -33,6 +33,9 @@ def with_encoding(
     table: Table, learner: Learner[M], work: Callable[[Learner[M], Table], T]
 ) -> tuple[T, Encoder | None]:
     """`work` on the table's numbers, and the encoder that made them, if it takes one."""
+    if own := learner.own_encoding(table):
+        learner, encoder = own
+        return work(learner, table.encoded(encoder.encoded_schema, encoder.of_rows, encoder.of_rows)), encoder
     known, is_readable = learner.first_survey(table), learner.is_readable
     if not (
         table.schema.kinds

@@ -32,6 +32,7 @@ class Found(NamedTuple):
     offer: ridge.Offer
     seconds: float = 0.0
     noise: Noise = Noise(1.0)
+    score: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,13 @@ class Finder:
         overview, ranking = search.second_look(looked_at, overview, ranking, self.rows, run)
         champion, sample = Formula(ranking.program, table.schema.names), overview.sample.whole()
         offer = _offer(champion, ranking, sample, min(self.rows, len(sample)), self.most_formulas)
-        return overview, Found(champion, offer, time.monotonic() - started, ranking.noise)
+        return overview, Found(
+            champion,
+            offer,
+            time.monotonic() - started,
+            ranking.noise,
+            scores.of_rows(sample, champion.evaluate).r2,
+        )
 
     def _search(self, table: Table, overview: Survey, *starts: Program) -> search.Ranking:
         deadline = time.monotonic() + self.seconds if self.seconds else None

@@ -9,7 +9,7 @@ import numpy as np
 from ...data import Rows, Survey, Table, subsample, survey
 from ...data.encoder import IDENTITY
 from ...native import Array
-from ...statistics.calibration import calibrate
+from ...statistics.calibration import HeldOut, calibrate
 from ...statistics.draws import Draws
 from ...statistics.importances import importances
 from ...statistics.limits import NO_LIMITS
@@ -53,8 +53,8 @@ class _Stages(NamedTuple):
     """The patches'."""
     model: FusedModel
     scored: Rows
-    left_out: Array
-    """Rows of the sample, and their predictions by a fit that lacks them."""
+    left_out: dict[str, Array]
+    """Rows of the sample, and after each stage their predictions by a fit that lacks them."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class FusionLearner(Learner[FusedModel]):
 
     def learn(self, table: Table) -> Learned[FusedModel]:
         table, omitted = self._capped(table)
-        overview, solved, _, fused, scored, left_out = self._run_stages(table)
+        overview, solved, _, fused, scored, by_stage = self._run_stages(table)
+        *_, left_out = by_stage.values()
         x = overview.sample.rows.x[:_SUMMARY_ROWS]
         residuals = scored.y - left_out
         # A left-out prediction leans away from its own row, so its small differences would
@@ -80,7 +81,12 @@ class FusionLearner(Learner[FusedModel]):
         fused = replace(fused, limits=NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits)
         shares = importances(fused.predict, x, np.array(table.schema.owners or range(x.shape[1])))
         overview = replace(overview, omitted=overview.omitted + omitted, plenty=None)
-        return Learned(replace(fused, importances=shares), replace(calibration, drift=drift), overview)
+        return Learned(
+            replace(fused, importances=shares),
+            replace(calibration, drift=drift),
+            overview,
+            _gains(scored, by_stage),
+        )
 
     def first_survey(self, table: Table) -> Survey | None:
         return None if self._cap(table) else self._survey(table, allows_gaps=True)
@@ -169,11 +175,20 @@ class FusionLearner(Learner[FusedModel]):
             settings.alpha or solution.alpha * overview.max_weight,
             solved.bandwidth,
             found.champion,
+            found.score,
             found.seconds,
             symbolic_share,
         )
         scored, doubt = overview.sample.rows.take(places), patched.doubt if patched else 0.0
-        return _Stages(overview, solved, doubt, model, scored, blended.left_out if blended else left_out)
+        by_stage = {
+            "kernel and formulas" if model.ridge.design.formulas.formulas else "kernel": restored(
+                link, solution.left_out[held], 0.0
+            )
+        }
+        by_stage |= ({"patches": left_out} if patched else {}) | (
+            {"trees": blended.left_out} if blended else {}
+        )
+        return _Stages(overview, solved, doubt, model, scored, by_stage)
 
     def _blend(self, table: Table, overview: Survey, places: Array, left_out: Array) -> forest.Blended | None:
         rows = overview.plenty or overview.sample.whole()
@@ -199,6 +214,11 @@ class FusionLearner(Learner[FusedModel]):
         fit = Global(solution.model, solved.link, scored, solution.left_out)
         room = self.patch_bytes - forest.MOST_BYTES * (self.patch_bytes > 2 * forest.MOST_BYTES)
         return patch(table, overview, fit, room, self.ridge_settings.seed)
+
+
+def _gains(scored: Rows, by_stage: dict[str, Array]) -> dict[str, float]:
+    explained = [HeldOut.of(scored, scored.y - left_out).r2() for left_out in by_stage.values()]
+    return dict(zip(by_stage, np.diff(explained, prepend=0).tolist(), strict=True))
 
 
 def _solve(problem: ridge.Problem, table: Table) -> _Solved:

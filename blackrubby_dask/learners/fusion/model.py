@@ -23,6 +23,8 @@ class FusedModel:
     alpha: float
     bandwidth: float
     champion: Formula | None
+    champion_score: float
+    """Its R² on the sample, or NaN."""
     symbolic_seconds: float
     symbolic_share: float
     importances: Array = field(default_factory=lambda: np.zeros(0))

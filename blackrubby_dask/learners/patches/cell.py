@@ -61,7 +61,8 @@ def fit_cell(index: int, rows: Rows, judges: Rows, orders: Orders) -> Fitted:
     columns = np.flatnonzero(metric.worthwhile(processes)[orders.owners])
     recipes = _recipes(processes, orders.owners[columns], len(rows), orders.bytes_per_row)
     panel = Rows.join([judges, rows.take(is_own)])
-    training = replace(training, x=np.asfortranarray(rows.x[:, columns]))
+    if len(columns) < rows.x.shape[1]:
+        training = replace(training, x=np.asfortranarray(rows.x[:, columns]))
     kept, misses = _helpful(recipes, training, replace(panel, x=panel.x[:, columns]), rng)
     if not _is_evident(panel, misses):
         return bare

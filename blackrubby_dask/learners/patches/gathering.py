@@ -15,8 +15,8 @@ from ..ridge import Link
 from .model import by_cell
 from .space import Space
 
-# A cell is fitted by one task, which holds about four times its 32 MB of coordinates.
-_CELL_ROWS, _CELL_NUMBERS = 2**19, 2**23
+# A cell is fitted by one task, which holds about four times its 24 MB of coordinates.
+_CELL_ROWS, _CELL_NUMBERS = 2**19, 6 * 2**20
 # The sample could not place the cuts of more cells well, and no budget has centres for their rows.
 _MOST_CELLS = 256
 
@@ -84,11 +84,13 @@ def deal(blocks: Iterable[Rows], placing: Placing, cuts: Cuts) -> dict[int, Rows
 
 def assemble(parts: Sequence[Rows], has_groups: bool) -> Rows:
     """A cell's rows, in a random order that no chunking changes, and with a mean weight of 1."""
-    rows = Rows.join(parts)
-    rows = rows.take(np.argsort(native.hashes(rows.positions, 0)))
-    rows = Rows(
-        rows.x, rows.y.astype(np.float64), rows.weights.astype(np.float64) + 1e-30, groups=rows.groups
-    )
+    flat = Rows.join([replace(part, x=part.x[:, :0]) for part in parts])
+    order = np.argsort(native.hashes(flat.positions, 0))
+    # A column at a time, which holds no second copy of the coordinates.
+    x, flat = np.empty((len(flat), parts[0].x.shape[1]), np.float32, order="F"), flat.take(order)
+    for k, column in enumerate(x.T):
+        np.take(np.concatenate([part.x[:, k] for part in parts]), order, out=column)
+    rows = Rows(x, flat.y.astype(np.float64), flat.weights.astype(np.float64) + 1e-30, groups=flat.groups)
     units, keys = pd.factorize(rows.groups)
     if not has_groups and len(keys) < len(rows):
         # Copies would pass for neighbours that agree without noise.

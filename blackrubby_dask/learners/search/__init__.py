@@ -8,6 +8,7 @@ from .referee import Referee, best_of, hazard_nats
 from .settings import MAX_POPULATION, MAX_ROWS, SearchSettings
 from .strays import tamed_targets
 from .surprises import second_look
+from .units import Units
 
 __all__ = [
     "MAX_POPULATION",
@@ -17,6 +18,7 @@ __all__ = [
     "Referee",
     "SearchLearner",
     "SearchSettings",
+    "Units",
     "best_of",
     "evolve",
     "finish",

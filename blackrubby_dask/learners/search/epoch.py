@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data import Rows
 from ...execution import raise_if_cancelled
-from ...native import Array, Hall, Island, Program, Programs
+from ...native import Array, Hall, Island, Own, Program
 from ...native.limits import NATS_PER_COST
 from ...native.operators import TABLE
 from .guidance import guiding_weights
@@ -15,6 +15,7 @@ from .prior import is_nested
 from .referee import Candidate, Referee, best_of, front_of, loss_floor
 from .settings import SearchSettings
 from .spelling import searchable
+from .units import BREACH_NATS
 
 # The values of a dictionary of expressions stay in the cache.
 _DICTIONARY_CELLS = 2**18
@@ -38,7 +39,7 @@ def run_epoch(
     referee: Referee,
     settings: SearchSettings,
     known: Sequence[Candidate],
-    initial: Programs,
+    initial: Sequence[Program],
     generations: int,
     deadline: float,
     rng: np.random.Generator,
@@ -52,8 +53,11 @@ def run_epoch(
     if best.is_exact and is_nested(best.program):
         # What is left to find is a plainer form of it, so one of its functions is banned.
         banned = rng.choice([token.op for token in best.program if TABLE[token.op].kind == "function"])
-        operators, offered = operators - {banned}, [referee.mean()]
-    records, offspring = Programs.pack(candidate.program for candidate in offered), 0
+        operators, offered = (
+            [name for name in operators if name != banned or isinstance(name, Own)],
+            [referee.mean()],
+        )
+    records, offspring = [candidate.program for candidate in offered], 0
     with Island(
         rows.arrays,
         probe.arrays,
@@ -62,6 +66,8 @@ def run_epoch(
         records,
         operators,
         settings.techniques,
+        referee.exponents,
+        breach_cost=round(BREACH_NATS / NATS_PER_COST),
         seed=int(rng.integers(2**63)),
         loss_floor=floor,
         population=settings.population,

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import Survey, Table, count_of
-from ...formula import size_of
+from ...formula import Formula, size_of
 from ...native import Array, Program, Programs, Token
 from ...statistics.noise import Noise, NoiseFit
+from ...statistics.weighing import Weighing
 from .referee import Candidate, Referee, best_of, loss_floor
-from .refitting import Refit, Weighing, refit
+from .refitting import Refit, refit
 from .settings import SearchSettings
 from .spelling import spelled
 
@@ -30,8 +31,12 @@ class Ranking(NamedTuple):
     """Smallest first, each better than all before it."""
     losses: Array
     chosen: int
-    noise: Noise
+    weighing: Weighing
     is_exact: bool
+
+    @property
+    def noise(self) -> Noise:
+        return self.weighing.noise
 
     @property
     def program(self) -> Program:
@@ -56,7 +61,7 @@ def finish(
     referee, candidates, sample = searched, shortlist(candidates), overview.sample
     on_sample = on_sample or (overview.is_whole and len(sample) <= max(JUDGING_ROWS, len(searched.rows)))
     if min(len(sample), JUDGING_ROWS) > len(searched.rows):
-        referee = Referee.of(sample.head(JUDGING_ROWS), searched.loss)
+        referee = Referee.of(sample.head(JUDGING_ROWS), searched.loss, searched.exponents)
         candidates = [
             referee.appraise(candidate.program, 1, candidate.shape_nats) for candidate in candidates
         ]
@@ -81,12 +86,13 @@ def finish(
 
     weights = referee.rows.weights if fit.noise.is_plain else fit.weights
     unit, floor = _unit_and_floor(referee.rows.y, weights)
+    weighing = weighing_of(overview, referee, leader.program, fit)
     if on_sample:
         table = Table.of_rows(table.schema, referee.rows.weighted(np.maximum(weights, 1e-300)))
     refits, rows = refit(
         table,
         [finalist.program for finalist in finalists],
-        Weighing(unit, weights.max()) if on_sample else weighing_of(overview, referee, leader.program, fit),
+        Weighing(unit, weights.max()) if on_sample else weighing,
         fit.trust.sum(),
         floor,
     )
@@ -98,7 +104,7 @@ def finish(
     front = _front(refits, chosen, floor, referee)
     losses = np.array([each.squared_error for each in front]) / errors[0]
     is_exact = leader.is_exact and errors[chosen] <= 1e4 * floor
-    return Ranking([each.program for each in front], losses, front.index(refits[chosen]), fit.noise, is_exact)
+    return Ranking([each.program for each in front], losses, front.index(refits[chosen]), weighing, is_exact)
 
 
 def weighing_of(overview: Survey, referee: Referee, leader: Program, fit: NoiseFit) -> Weighing:
@@ -106,7 +112,14 @@ def weighing_of(overview: Survey, referee: Referee, leader: Program, fit: NoiseF
     unit = _unit_and_floor(referee.rows.y, referee.rows.weights if fit.noise.is_plain else fit.weights)[0]
     least_size = float(np.min(fit.sizes * np.sqrt(referee.data.precisions)))
     rule = overview.sample.weight_rule(len(referee.rows))
-    return Weighing(unit, overview.max_weight, leader, fit.noise, least_size, rule)
+    return Weighing(
+        unit,
+        overview.max_weight,
+        Formula(leader, ("",) * referee.rows.x.shape[1]),
+        fit.noise,
+        least_size,
+        rule,
+    )
 
 
 def shortlist(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -6,6 +6,7 @@ from ...formula import Formula, shape_of, terms_of
 from ...native import Array
 from ...statistics.calibration import Calibration
 from ...statistics.noise import Noise
+from ..forms import FormModel
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Front:
     candidates: int
     noise: Noise | None
     """Files of the first format have none."""
+    constants: tuple[FormModel, ...]
+    """For each formula, its numbers by name and with errors. Those files have none either."""
+    given: tuple[bool, ...]
+    """Whether each is one of the user's."""
+    units: tuple[tuple[str, ...], ...]
+    """Of each formula's constants, if the columns have any."""
 
     @property
     def formula(self) -> Formula:

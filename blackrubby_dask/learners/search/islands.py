@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...execution import concurrency, run_each
-from ...formula import Formula
+from ...formula import Form, size_of
 from ...formula.tree import FUNCTIONS
-from ...native import MAX_TUNED_TOKENS, Program, Programs
+from ...native import MAX_TUNED_TOKENS, Program, Token
 from .epoch import run_epoch
 from .proposals import propose
 from .referee import Candidate, Referee, best_of, front_of
 from .settings import EPOCH_GENERATIONS, SearchSettings
+from .similarity import views_of
 
 # Short rounds first, so that an easy law ends the search early on every island.
 _FIRST_ROUND_SECONDS, _ROUND_GROWTH, _LONGEST_ROUND_SECONDS = 0.15, 3, 3.0
@@ -23,6 +24,7 @@ _FIRST_ROUND_SECONDS, _ROUND_GROWTH, _LONGEST_ROUND_SECONDS = 0.15, 3, 3.0
 _SETUP_SECONDS = 0.01
 # A search ends once this share of its generations has passed without such a gain.
 _PATIENCE, _NOTABLE_NATS = 0.5, 3.0
+_VIEWS, _LAWS_PER_VIEW = 4, 4
 
 
 class Outcome(NamedTuple):
@@ -31,18 +33,37 @@ class Outcome(NamedTuple):
     offspring: int
 
 
-def starting_point(formula: Formula, settings: SearchSettings) -> Program:
-    """The program of a user's formula, if the search can hold it."""
-    if len(formula.program) > MAX_TUNED_TOKENS or formula.size > settings.max_size:
-        limit = min(settings.max_size, MAX_TUNED_TOKENS)
+def check_start(form: Form, settings: SearchSettings) -> None:
+    """Refuses a user's formula that the search cannot hold."""
+    if size_of(form.program) > settings.max_size:
         raise ValueError(
-            f"The initial formula {formula} has size {formula.size}, but max_size allows {limit}."
+            f"The initial formula {form} has size {size_of(form.program)}, "
+            f"but max_size allows {settings.max_size}."
         )
-    if banned := {token.op for token in formula.program if token.op in FUNCTIONS} - set(settings.operators):
-        raise ValueError(
-            f"The initial formula {formula} uses {sorted(banned)}, which operators does not list."
-        )
-    return formula.program
+    if banned := {token.op for token in form.program if token.op in FUNCTIONS} - set(settings.operators):
+        raise ValueError(f"The initial formula {form} uses {sorted(banned)}, which operators does not list.")
+
+
+def similar_laws(
+    referee: Referee, settings: SearchSettings, seed: int, seconds: float | None
+) -> list[Program]:
+    """What a short search among dimensionless groups finds, for the main one to start from."""
+    if referee.exponents is None:
+        return []
+    views = views_of(referee.exponents, referee.varying.tolist(), _VIEWS, np.random.default_rng([seed, 8]))
+    programs = [view.restored((Token("constant", value=1.0),)) for view in views[:1]]
+    seen = [(view, inner) for view in views if (inner := view.referee(referee))]
+    generations = min(settings.generations, EPOCH_GENERATIONS)
+    share = math.inf if seconds is None else seconds / math.ceil(max(len(seen), 1) / concurrency())
+    live = partial(_live, generations=generations, seconds=share, proposes=True, is_first=True)
+    calls = [
+        partial(live, inner, settings, [inner.mean()], (), seed=(seed, 8, k))
+        for k, (_, inner) in enumerate(seen)
+    ]
+    for (view, _), outcome in zip(seen, run_each("search", calls), strict=True):
+        best = sorted(outcome.candidates, key=lambda candidate: candidate.nats)[:_LAWS_PER_VIEW]
+        programs += [view.restored(candidate.program) for candidate in best]
+    return [program for program in programs if len(program) <= MAX_TUNED_TOKENS]
 
 
 def evolve(
@@ -78,7 +99,7 @@ def evolve(
             partial(live, seed=(seed, round_number, k), proposes=k == 0, is_first=is_first)
             for k in range(islands)
         ]
-        results = run_each("search", calls, referee, settings, known, Programs.pack(initial))
+        results = run_each("search", calls, referee, settings, known, initial)
         before = best_of(known).nats
         known = front_of(candidate for front, _ in results for candidate in front)
         gained_at = generations if best_of(known).nats < before - _NOTABLE_NATS else gained_at
@@ -99,7 +120,7 @@ def _live(
     referee: Referee,
     settings: SearchSettings,
     known: list[Candidate],
-    initial: Programs,
+    initial: Sequence[Program],
     *,
     seed: tuple[int, ...],
     generations: int | None,

@@ -6,24 +6,29 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ...data import Rows, Survey, Table, survey
-from ...formula import Formula, parse, terms_of
-from ...native import Program, Programs, Token
+from ...formula import Form, Formula, terms_of
+from ...native import Array, Own, Program, Programs, Token
+from ...native.programs import own_in
 from ...statistics.calibration import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
 from ..learner import REHEARSALS, Learned, Learner
 from .budget import REHEARSAL_SHARE, plan_time, spare_seconds
 from .finalists import JUDGING_ROWS, Ranking, finish, weighing_of
 from .front import Front, named_constants
-from .islands import evolve, starting_point
+from .islands import check_start, evolve, similar_laws
+from .naming import entries, guessed
 from .referee import Referee, best_of
 from .refitting import stepped
 from .settings import EPOCH_GENERATIONS, SearchSettings
 from .surprises import second_look
+from .units import Dimensions, Units
 
 # Less time than this is not worth another round.
 _SHORTEST_ROUND_SECONDS = 0.03
 # Of a time limit.
-_SECOND_SEARCH_SHARE = 0.25
+_SECOND_SEARCH_SHARE, _SIMILARITY_SHARE = 0.25, 0.3
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class SearchLearner(Learner[Front]):
     seed: int
     time_limit: float | None
     loss: str
+    units: Units | None
 
     def rehearsal(self) -> "SearchLearner":
         settings = replace(self.settings.shortened(EPOCH_GENERATIONS), islands=1)
@@ -46,7 +52,13 @@ class SearchLearner(Learner[Front]):
     def learn(self, table: Table) -> Learned[Front]:
         deadline = None if self.time_limit is None else time.monotonic() + self.time_limit
         names = table.schema.names
-        seeds = [starting_point(parse(source, names), self.settings) for source in self.initial_formulas]
+        own, dimensions = (
+            own_in(self.settings.operators),
+            self.units and Dimensions.of(self.units, table.schema),
+        )
+        forms = [_as_form(source, names, own) for source in self.initial_formulas]
+        for form in forms:
+            check_start(form, self.settings)
         look = partial(survey, sample_rows=self.search_rows + CALIBRATION_ROWS, seed=self.seed)
         on_sample = False
         if deadline is None:
@@ -55,7 +67,15 @@ class SearchLearner(Learner[Front]):
             on_sample, overview, deadline = plan_time(table, look, deadline)
         sample, referee = (
             overview.sample.whole(),
-            Referee.of(overview.sample.head(self.search_rows), self.loss),
+            Referee.of(
+                overview.sample.head(self.search_rows),
+                self.loss,
+                dimensions.exponents if dimensions else None,
+            ),
+        )
+        seeds = [guessed(form, referee, self.seed) for form in forms]
+        seeds += similar_laws(
+            referee, self.settings, self.seed, deadline and _SIMILARITY_SHARE * (deadline - time.monotonic())
         )
         found = evolve(referee, self.settings, self.seed, seeds, deadline)
         if deadline is not None and not on_sample and not best_of(found.candidates).is_exact:
@@ -64,19 +84,34 @@ class SearchLearner(Learner[Front]):
                 found = evolve(referee, self.settings, self.seed + 1, seeds, deadline, found)
         ranking = finish(table, overview, found.candidates, referee, self.settings, on_sample)
         if not on_sample:
-            again = partial(self._search_again, table)
+            again = partial(self._search_again, table, referee.exponents)
             overview, ranking = second_look(table, overview, ranking, self.search_rows, again)
         # Rows that the search did not see, unless they are too few.
         rows = overview.sample.rows.take(
             slice(self.search_rows * (len(sample) >= 2 * self.search_rows), None)
         )
-        calibrations = tuple(_calibrate(overview, rows, program) for program in ranking.programs)
-        formulas = tuple(Formula(program, names) for program in ranking.programs)
-        front = Front(formulas, ranking.losses, calibrations, ranking.chosen, found.offspring, ranking.noise)
-        return Learned(front, calibrations[ranking.chosen], overview)
+        whole = Table.of_rows(table.schema, sample) if on_sample else table
+        named, chosen = entries(whole, overview, ranking, forms, referee, self.seed)
+        programs, losses, constants, given = zip(*named, strict=True)
+        front = Front(
+            tuple(Formula(program, names) for program in programs),
+            np.array(losses),
+            tuple(_calibrate(overview, rows, program) for program in programs),
+            chosen,
+            found.offspring,
+            ranking.noise,
+            constants,
+            given,
+            tuple(dimensions.of_constants(each.layout.form, each.values) for each in constants)
+            if dimensions
+            else (),
+        )
+        return Learned(front, front.calibrations[chosen], overview)
 
-    def _search_again(self, table: Table, overview: Survey, start: Program) -> Ranking:
-        referee = Referee.of(overview.sample.head(self.search_rows), self.loss)
+    def _search_again(
+        self, table: Table, exponents: Array | None, overview: Survey, start: Program
+    ) -> Ranking:
+        referee = Referee.of(overview.sample.head(self.search_rows), self.loss, exponents)
         # Past a time limit, an answer that is a little late is better than a wrong one.
         deadline = self.time_limit and time.monotonic() + _SECOND_SEARCH_SHARE * self.time_limit
         found = evolve(referee, self.settings, self.seed, deadline=deadline, known=[referee.appraise(start)])
@@ -99,6 +134,12 @@ class SearchLearner(Learner[Front]):
         if not overview.is_whole:
             program = stepped(table, program, weighing_of(overview, referee, program, fit))
         return named_constants(Formula(program, model.formula.names), like=model.formula)
+
+
+def _as_form(source: Any, names: Sequence[str], own: Sequence[Own]) -> Form:
+    """Beside named constants, `e` and `E` are two more."""
+    form = Form.parse(source, names, own=own, is_e_free=False)
+    return Form.parse(source, names, own=own) if form.constants else form
 
 
 def _calibrate(overview: Survey, rows: Rows, program: Program) -> Calibration:

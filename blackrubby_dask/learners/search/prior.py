@@ -14,6 +14,8 @@ _NATS = {
     **{"exp": 2.0, "log": 3.0, "tanh": 4.5, "sin": 4.5, "cos": 4.5, "abs": 5.0},
 }
 _RARE_FUNCTION_NATS = 6.5
+# One that is no default was asked for, and so is expected.
+_ASKED_FUNCTION_NATS = 2.0
 _USUAL_EXPONENTS, _USUAL_EXPONENT_NATS = (2, -1), 1.8
 _FAMILIAR_EXPONENTS, _FAMILIAR_EXPONENT_NATS = (0.5, -0.5, 1.5, 3, -2), 2.5
 _OTHER_EXPONENT_NATS, _FITTED_EXPONENT_NATS = 4.0, 2.0
@@ -51,7 +53,12 @@ def shape_nats(program: Program, columns: int) -> float:
         needs_no_unit = (
             is_function or token.op in ("add", "sub") or (token.op == "shift" and not token.is_tunable)
         )
-        if needs_no_unit and token.op != "abs" and len(used) == 1 and all(o.is_bare for o in operands):
+        if (
+            needs_no_unit
+            and token.op not in ("abs", "sign", "step")
+            and len(used) == 1
+            and all(o.is_bare for o in operands)
+        ):
             nats += _HIDDEN_CONSTANT_NATS
         has_number = (token.is_tunable and token.op != "power") or any(o.has_number for o in operands)
         stack.append(_Part(used, has_number, is_function or holds_function))
@@ -79,7 +86,7 @@ def _token_nats(token: Token, columns: int) -> float:
     if token.op == "variable":
         return _VARIABLE_NATS + math.log(columns)
     if token.op != "power":
-        return _NATS.get(token.op, _RARE_FUNCTION_NATS)
+        return _NATS.get(token.op, _RARE_FUNCTION_NATS if TABLE[token.op].is_usual else _ASKED_FUNCTION_NATS)
     if token.is_tunable:
         return _FITTED_EXPONENT_NATS
     if token.value in _USUAL_EXPONENTS:

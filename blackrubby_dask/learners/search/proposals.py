@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from ... import native
 from ...formula import size_of
 from ...native import Program, Token
+from .breaks import with_jumps
 from .periods import with_waves
 from .referee import Candidate, Referee, best_of
 from .settings import SearchSettings
@@ -37,6 +38,7 @@ def propose(
             fit = referee.noise_of(best)
             for weights in [referee.rows.weights, *([] if fit.noise.is_plain else [fit.weights])]:
                 found += usual_shapes(referee, column, weights)
+    found += with_jumps(referee, list(dict.fromkeys(trends)), settings.operators)
     if "sin" in searchable(settings.operators):
         found += [
             wavy for trend in dict.fromkeys(trends) for wavy in with_waves(referee, trend, best.nats, rng)

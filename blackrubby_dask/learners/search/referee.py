@@ -15,6 +15,7 @@ from ...statistics.measurements import Measurements
 from ...statistics.noise import Noise, NoiseFit, fit_noise
 from .outposts import outposts_of
 from .prior import is_nested, shape_nats
+from .units import BREACH_NATS
 
 # A true pole or a fast wave gains on many rows, and a false one on a row or two, or on what chance gives.
 _HAZARD_NATS, _HAZARD_NATS_PER_ROOT_ROW = 10.0, 3.0
@@ -94,9 +95,11 @@ class Referee:
     units: Array | None
     distinct_rows: float
     """How many numbers it would take to fit anything."""
+    exponents: Array | None
+    """Of the dimensions of the columns and y, if they have units."""
 
     @classmethod
-    def of(cls, rows: Rows, loss: str) -> Self:
+    def of(cls, rows: Rows, loss: str, exponents: Array | None = None) -> Self:
         rows = replace(rows, x=np.asfortranarray(rows.x))
         data, size = Measurements.of(rows), np.abs(rows.y).max()
         exact_error = loss_floor(rows.y) ** 0.5 * size * (np.std(rows.y / (size or 1)) or _EPSILON)
@@ -104,7 +107,7 @@ class Referee:
         units = units_of(rows)
         distinct = min(data.count, count_of(units if rows.groups is None else None, len(rows)))
         varying = np.flatnonzero(varies(native.ranges(rows.x)))
-        return cls(rows, loss, data, outposts, varying, exact_error, units, distinct)
+        return cls(rows, loss, data, outposts, varying, exact_error, units, distinct, exponents)
 
     @property
     def hazard_nats(self) -> float:
@@ -179,6 +182,8 @@ class Referee:
         is_hazardous = bool(packed.hazards(self.rows.arrays, self.outposts)[0])
         has_odd_offset = program[-1].op == "shift" and fit.noise.power == 1
         complexity = shape + digits + is_hazardous * self.hazard_nats + has_odd_offset * _ODD_OFFSET_NATS
+        if self.exponents is not None:
+            complexity += BREACH_NATS * int(packed.breaches(self.exponents)[0])
         # Hurvich and Tsai's correction: few rows leave the noise's size, and so every gain, uncertain.
         complexity += len(numbers) * (len(numbers) + 1) / max(self.distinct_rows - len(numbers) - 1, 1)
         return Candidate(program, fit.nats, complexity, fit.noise, is_exact, is_hazardous, shape), fit

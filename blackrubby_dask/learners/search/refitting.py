@@ -4,47 +4,19 @@ import math
 import operator
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data import Rows, Table
 from ...native import Array, Program, Programs, Token
-from ...statistics.noise import Noise
+from ...statistics.weighing import Weighing
 from .snapping import snap
 
 _BLOCK_ROWS, _TASK_ROWS = 4096, 2**17
 _NEUTRAL = (Token("scale", value=1.0), Token("shift", value=0.0), Token("power", value=1.0))
 # In twice nats: what snapping may cost by chance alone, and for each number.
 _CHANCE, _CHANCE_PER_NUMBER = 20, 4
-
-
-@dataclass(frozen=True)
-class Weighing:
-    """Each row's weight under the noise around the leading formula."""
-
-    unit: float
-    """Of y, so that no square overflows."""
-    max_weight: float = 1.0
-    leader: Program = ()
-    noise: Noise = Noise(1.0)
-    least_size: float = 0.0
-    precision_range: tuple[float, float] = (0.0, 1.0)
-    """A weight, raised to the first and divided by the second, is what the noise was fitted with."""
-
-    def __call__(self, block: Rows) -> Array:
-        shares = block.weights / self.max_weight
-        if self.noise.is_plain:
-            return shares
-        prediction = Programs.pack([self.leader]).evaluate(block.x)[:, 0]
-        precisions = np.maximum(shares, self.precision_range[0]) / self.precision_range[1]
-        # Where the leader fails, the row still counts against it.
-        sizes = np.maximum(
-            self.noise.size(np.where(np.isfinite(prediction), prediction, block.y)), self.least_size
-        )
-        is_outlier = np.abs(block.y - prediction) * np.sqrt(precisions) > self.noise.cutoff * sizes
-        return shares * ~is_outlier * (self.unit / sizes) ** 2
 
 
 class Refit(NamedTuple):

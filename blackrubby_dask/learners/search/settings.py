@@ -19,7 +19,7 @@ class SearchSettings:
     islands: int
     turns: int = 26
     max_size: int = 60
-    operators: Collection[str] = native.OPERATORS
+    operators: Collection[str] = native.USUAL_OPERATORS
     techniques: Collection[str] = native.TECHNIQUES
 
     def shortened(self, generations: int) -> "SearchSettings":

@@ -9,8 +9,8 @@ from ...native.operators import TABLE
 _STAND_INS = {"exp": "pow", "/": "pow", "sin": "cos", "cos": "sin"}
 
 
-def searchable(operators: Collection[str]) -> set[str]:
-    return {*operators, *(name for name, stand_in in _STAND_INS.items() if stand_in in operators)}
+def searchable(operators: Collection[str]) -> list[str]:
+    return [*operators, *(name for name, stand_in in _STAND_INS.items() if stand_in in operators)]
 
 
 def spelled(program: Program, operators: Collection[str]) -> Program:

@@ -12,6 +12,7 @@ pub fn tune(arena: std.mem.Allocator, programs: program.List, table: handles.Tab
     const rows = try table.copy(arena, handles.max_rows);
     try handles.checkFormulas(programs, rows.dimension);
     const fitter = try arena.create(fitters.Fitter);
+    fitter.tape.own = try .init(arena, programs);
     fitter.floor = std.math.floatEps(f64) * std.math.floatEps(f64);
     for (0..programs.count) |i| losses.at(i, 0).* = fitter.polish(programs.get(i), rows, fitters.worst);
 }
@@ -28,6 +29,6 @@ pub fn inspect(
     const lookout: hazards.Lookout = .{ .outposts = try outposts.unscaled(arena, handles.max_rows) };
     if (lookout.outposts.dimension != rows.dimension) return error.InvalidArgument;
     try handles.checkFormulas(programs, rows.dimension);
-    const tape = try arena.create(Tape);
+    const tape = try Tape.create(arena, try .init(arena, programs));
     for (0..programs.count) |i| out.at(i, 0).* = @intFromBool(lookout.findsHazard(tape, programs.get(i), rows));
 }

@@ -68,7 +68,9 @@ pub fn edit(context: *BreedingContext, formula: *Program, site: usize, donor: []
         },
         .wrap => {
             tail.set(formula.buffer[program.start(formula.tokens(), site) .. site + 1]);
-            try grammar.applyFunction(context, &tail, try context.function());
+            if (grammar.drawExtreme(context)) |op| {
+                try grammar.applyExtreme(context, &tail, op);
+            } else try grammar.applyFunction(context, &tail, try context.function());
             return formula.replace(site, tail.tokens());
         },
         .mutate_token => return mutateToken(context, &formula.buffer[site]),

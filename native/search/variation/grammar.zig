@@ -110,6 +110,10 @@ fn difference(context: *BreedingContext, out: *Program) Error!void {
 }
 
 fn call(context: *BreedingContext, out: *Program) Error!void {
+    if (drawExtreme(context)) |op| {
+        try monomial(context, out, 2);
+        return applyExtreme(context, out, op);
+    }
     const op = try context.function();
     if (op == .log and context.random.chance(0.5)) {
         try binomial(context, out, 2);
@@ -125,9 +129,34 @@ fn call(context: *BreedingContext, out: *Program) Error!void {
     if (operators.get(op, "trend") == .wave and context.random.chance(0.1)) try out.pushValue(.power, 2);
 }
 
+/// Now and then `min` or `max`, if it is allowed.
+pub fn drawExtreme(context: *BreedingContext) ?program.Op {
+    for ([_]program.Op{ .min, .max }) |op| {
+        if (context.operators.allow(.{ .op = op }) and context.random.chance(0.25)) return op;
+    }
+    return null;
+}
+
+/// Sets the end of `out` against a level in its range, or against a monomial of its size.
+pub fn applyExtreme(context: *BreedingContext, out: *Program, op: program.Op) Error!void {
+    const range = context.profile(out.tokens(), out.len - 1);
+    if (context.random.chance(0.5)) {
+        try out.pushValue(.constant, range.mean + range.deviation * (2 * context.random.unit() - 1));
+    } else {
+        try monomial(context, out, 2);
+        const other = context.profile(out.tokens(), out.len - 1).magnitude();
+        if (context.random.chance(0.6)) try rescale(context, out, other / range.magnitude(), 0.7, 1.4);
+    }
+    try out.push(op);
+}
+
 /// Applies `op` to the end of `out`, scaled as it is or so that the function visibly bends.
 pub fn applyFunction(context: *BreedingContext, out: *Program, op: program.Op) Error!void {
-    if (!operators.get(op, "is_scale_free")) {
+    if (op == .sign or op == .step) {
+        const range = context.profile(out.tokens(), out.len - 1);
+        const edge = range.mean + range.deviation * (3 * context.random.unit() - 1.5);
+        if (range.sign() != 0) try out.pushValue(.shift, -edge);
+    } else if (!operators.get(op, "is_scale_free")) {
         const range = context.profile(out.tokens(), out.len - 1);
         const is_wave = operators.get(op, "trend") == .wave;
         const extent = if (is_wave) range.deviation else range.magnitude();

@@ -1,0 +1,180 @@
+"""A form's values and their errors: a search on the sample, then passes over all rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data import Buckets, Rows, Survey, Table
+from ...native import Array
+from ...statistics.measurements import Measurements
+from ...statistics.noise import Noise, NoiseFit, fit_noise
+from ...statistics.weighing import Weighing
+from .descent import converge
+from .equations import Equations, Sums, add_up, merge
+from .errors import Errors
+from .layout import Layout
+from .model import FormModel
+from .starts import Explorer
+
+SEARCH_ROWS = 4096
+# Steps, and their length in standard errors at which to stop. In memory they are cheap, and give every digit.
+_ROUGH, _IN_MEMORY, _BY_PASSES = (40, 1e-2), (200, 1e-8), (30, 0.03)
+_BLOCK_ROWS, _TASK_ROWS = 2**15, 2**19
+_NOISE_ROUNDS, _STARTS_PER_LABEL = 4, 6
+# Before the noise is known, a row fades at so many median residuals.
+_FADING = 4
+# Groups are dealt into as many buckets as these numbers allow, for all the values together.
+_BUCKET_NUMBERS, _BUCKETS = 2**21, (32, 2**14)
+
+
+class Fitted(NamedTuple):
+    model: FormModel
+    equations: Equations
+    weigh: Callable[[Rows], Array]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    layout: Layout
+    bounds: Array
+    table: Table
+    overview: Survey
+    seed: int
+
+    def fit(self, start: Array, loss: str, has_absolute_weights: bool = False) -> Fitted:
+        rng = np.random.default_rng([self.seed, 7])
+        values = self._explored(self.sample, start, rng)
+        weighing = Weighing(self._unit, self.overview.max_weight)
+        if loss != "squared_error":
+            values, weighing = self._under_noise(values, start, loss, rng)
+        return self.finish(values, weighing, has_absolute_weights)
+
+    def finish(self, values: Array, weighing: Weighing, has_absolute_weights: bool = False) -> Fitted:
+        """From values that suit the sample."""
+        weigh, has_groups = partial(_weights, weighing), self.sample.groups is not None
+        if plenty := self.overview.plenty:
+            weights = weigh(plenty.weighted(plenty.weights * self.overview.max_weight))
+            values = converge(self.layout, values, self.bounds, self._on(plenty, weights), *_BY_PASSES)[0]
+        values, equations = self.converge(self.table, values, weigh, self.buckets if has_groups else None)
+        if not np.isfinite(equations.sums.grams).all():
+            raise ValueError(
+                f"No constants were found at which {self.layout.form} is finite on every row. "
+                "Check its domain on the data, or give start or bounds."
+            )
+        variance = weighing.unit**-2 / self.overview.max_weight if has_absolute_weights else None
+        errors = Errors.of(equations, self.is_free, variance, has_groups)
+        noise = weighing.noise
+        if weighing.leader is None:
+            spare = max(equations.sums.counts.sum() - self.is_free.sum(), 1) * self.overview.mean_weight
+            noise = Noise(weighing.unit * float(equations.sums.squares.sum() / spare) ** 0.5)
+        return Fitted(FormModel(self.layout, values, self.bounds, errors, noise), equations, weigh)
+
+    @property
+    def is_free(self) -> Array:
+        return (self.bounds[0] < self.bounds[1])[self.layout.owners]
+
+    @property
+    def buckets(self) -> Buckets:
+        count = int(np.clip(_BUCKET_NUMBERS / max(len(self.layout.owners), 1), *_BUCKETS))
+        return Buckets(self.seed, count, self.table.extent)
+
+    def converge(
+        self, table: Table, values: Array, weigh: Callable[[Rows], Array], buckets: Buckets | None = None
+    ) -> tuple[Array, Equations]:
+        if self.overview.is_whole:
+            rows = self._whole if table is self.table else table.collect()
+            return converge(
+                self.layout, values, self.bounds, self._on(rows, weigh(rows), buckets), *_IN_MEMORY
+            )
+
+        def measure(trial: Array) -> Sums:
+            shared = self.layout, trial, weigh, buckets
+            return table.reduce("form", add_up, merge, *shared, task_rows=_TASK_ROWS, block_rows=_BLOCK_ROWS)
+
+        return converge(self.layout, values, self.bounds, measure, *_BY_PASSES)
+
+    @cached_property
+    def _whole(self) -> Rows:
+        sample = self.overview.sample
+        if len(sample) < self.overview.count:
+            return self.table.collect()
+        return replace(
+            sample.rows, weights=sample.rows.weights * self.overview.max_weight, positions=sample.positions
+        )
+
+    @cached_property
+    def sample(self) -> Rows:
+        return self.overview.sample.whole()
+
+    @cached_property
+    def _unit(self) -> float:
+        return float(np.abs(self.overview.y_range).max()) or 1.0
+
+    def _on(self, rows: Rows, weights: Array, buckets: Buckets | None = None) -> Callable[[Array], Sums]:
+        weighted = rows.weighted(weights)
+        blocks = [weighted.take(slice(k, k + _BLOCK_ROWS)) for k in range(0, len(rows), _BLOCK_ROWS)]
+        return lambda values: add_up(blocks, self.layout, values, lambda block: block.weights, buckets)
+
+    def _polished(self, rows: Rows, values: Array) -> Array:
+        measure = self._on(rows, rows.weights / rows.weights.max() / self._unit**2)
+        return converge(self.layout, values, self.bounds, measure, *_ROUGH)[0]
+
+    def _explored(self, rows: Rows, start: Array, rng: np.random.Generator) -> Array:
+        """All labels together; then each by itself, with the other constants held."""
+        form, layout = self.layout.form, self.layout
+        usual = Explorer(form, rows.take(slice(SEARCH_ROWS)), self.bounds).search(start, rng)
+        values = usual[layout.owners]
+        if layout.per:
+            own, labels = list(layout.per[0].constants), layout.per[0].places(rows.x)
+            bounds = np.where(np.isin(np.arange(len(usual)), own), self.bounds, usual)
+            order = np.argsort(labels, kind="stable")
+            for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+                if len(members) > len(own):
+                    found = Explorer(form, rows.take(members), bounds).near(usual, _STARTS_PER_LABEL, rng)
+                    values[layout.firsts[own] + label] = found[own]
+        return self._polished(rows, values) if layout.per or len(rows) > SEARCH_ROWS else values
+
+    def _under_noise(
+        self, plain: Array, start: Array, loss: str, rng: np.random.Generator
+    ) -> tuple[Array, Weighing]:
+        """The likelier of two fits, begun with plain and with relative errors."""
+        rows, data = self.sample, Measurements.of(self.sample)
+        sizes = np.abs(rows.y) + data.cushions[1]
+        relative = rows.weighted(rows.weights * (sizes.min() / sizes) ** 2)
+        fits = [
+            self._reweighted(view, values, data, loss, start, rng)
+            for view, values in ((rows, plain), (relative, self._explored(relative, start, rng)))
+        ]
+        values, fit = min(fits, key=lambda each: each[1].nats)
+        fit, leader = fit.for_the_mean(data), partial(self.layout.predict, values)
+        least_size = float(np.min(fit.sizes * np.sqrt(data.precisions)))
+        rule = self.overview.sample.weight_rule(len(rows))
+        return values, Weighing(self._unit, self.overview.max_weight, leader, fit.noise, least_size, rule)
+
+    def _reweighted(
+        self, rows: Rows, values: Array, data: Measurements, loss: str, start: Array, rng: np.random.Generator
+    ) -> tuple[Array, NoiseFit]:
+        with np.errstate(all="ignore"):
+            for round_number in range(_NOISE_ROUNDS * (loss != "relative")):
+                # Outliers drag a least-squares fit, and would then not stand out.
+                misses = np.nan_to_num(np.abs(rows.y - self.layout.predict(values, rows.x))) * np.sqrt(
+                    rows.weights
+                )
+                faded = rows.weighted(
+                    rows.weights
+                    / (1 + (misses / (_FADING * np.median(misses) + 1e-300)) ** 2).clip(max=1e100)
+                )
+                values = (
+                    self._explored(faded, start, rng) if round_number == 1 else self._polished(faded, values)
+                )
+            for _ in range(_NOISE_ROUNDS):
+                fit = fit_noise(data, self.layout.predict(values, rows.x), data.floors, len(values), loss)
+                values = self._polished(rows.weighted(fit.for_the_mean(data).weights), values)
+        return values, fit
+
+
+def _weights(weighing: Weighing, block: Rows) -> Array:
+    return weighing(block) / weighing.unit**2

@@ -1,0 +1,163 @@
+"""Finds a form's constants without starting values: the best of many guesses of the right size breed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data import Rows
+from ...execution import raise_if_cancelled
+from ...formula import Form
+from ...formula.balance import Balance, balance
+from ...native import Array
+
+_ROWS = 384
+# Guesses for each nonlinear constant, and for each that makes a wave, whose optimum is narrow.
+_GUESSES, _WAVE_GUESSES = 150, 500
+_ROUNDS, _PARENTS, _SURVIVORS = 5, 8, 32
+_SHORT_STEPS, _LONG_STEPS = 8, 150
+# In logarithms: how far a constant usually is from its expected size, and in one guess of four.
+_USUAL_SPREAD, _WIDE_SPREAD = 0.8, 3.0
+# In logarithms, the sizes of a function's argument over the rows.
+_ARGUMENTS = (-1.5, 3.0)
+# Optima whose losses differ by a smaller share are one fit, with constants swapped or signs turned.
+_TIED, _ROUNDING = 1e-6, 1e-22
+# Among those, a negative constant counts as this share of being far from its start.
+_SIGN_COST = 1e-3
+# The user's start leads to the optimum that is meant, unless another is better by so many nats.
+_OVERRULING_NATS = 5
+
+
+class Optima(NamedTuple):
+    values: Array
+    losses: Array
+
+    def best(self, count: int) -> "Optima":
+        """With distinct losses."""
+        with np.errstate(divide="ignore"):
+            order = np.unique(np.round(np.log(self.losses), 4), return_index=True)[1][:count]
+        return Optima(self.values[order], self.losses[order])
+
+    def __add__(self, other: "Optima") -> "Optima":  # type: ignore[override]
+        return Optima(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class Explorer:
+    form: Form
+    rows: Rows
+    """In random order."""
+    bounds: Array
+
+    def descend(self, starts: Array, steps: int = _LONG_STEPS, most_rows: int | None = None) -> Optima:
+        raise_if_cancelled()
+        rows, rules = self.rows.take(slice(most_rows)), np.column_stack([*self.bounds, self.form.is_linear])
+        weights = rows.weights / rows.weights.max() / (np.abs(rows.y).max() or 1) ** 2
+        return Optima(*self.form.packed.fit_form((rows.x, rows.y, weights), rules, starts, steps))
+
+    def search(self, start: Array, rng: np.random.Generator) -> Array:
+        """`start` is NaN where the user has given none."""
+        is_given, is_varied = ~np.isnan(start), self._is_varied
+        if not is_varied.any():
+            return self.descend(np.nan_to_num(start)[None]).values[0]
+        count = int(np.where(self._balance.by_argument[:, 1].round(6), _WAVE_GUESSES, _GUESSES) @ is_varied)
+        found = self._select(self._guesses(2 * count, rng), 3 * _SURVIVORS)
+        for _ in range(_ROUNDS):
+            parents = found.best(_PARENTS).values
+            found += self._select(self._offspring(parents, count // 2, rng), _SURVIVORS)
+        found = self.descend(
+            self.descend(found.best(2 * _PARENTS).values, most_rows=_ROWS).best(_PARENTS).values
+        )
+        if not is_given.any():
+            return self._among_equals(found, start)
+        completed = np.where(is_given, start, self._guesses(1 if is_given[is_varied].all() else count, rng))
+        meant = self.descend(
+            self._select(completed, _SURVIVORS).best(1).values if completed[1:].size else completed
+        )
+        is_good = meant.losses[0] <= found.losses.min() * np.exp(2 * _OVERRULING_NATS / len(self.rows))
+        return self._among_equals(meant if is_good else found, start)
+
+    def near(self, usual: Array, count: int, rng: np.random.Generator) -> Array:
+        """Where `usual` leads, unless one of so many starts around it leads to a clearly better optimum."""
+        starts = usual * np.exp(
+            _USUAL_SPREAD * rng.standard_normal((1 + count * self._is_varied.any(), len(usual)))
+        )
+        starts[0] = usual
+        values, losses = self.descend(starts, 3 * _SHORT_STEPS, _ROWS)
+        losses[0] *= np.exp(-2 / len(self.rows))
+        return values[losses.argmin()]
+
+    @cached_property
+    def _balance(self) -> Balance:
+        return balance(self.form)
+
+    @cached_property
+    def _is_varied(self) -> Array:
+        return ~np.array(self.form.is_linear, bool) & (self.bounds[0] < self.bounds[1])
+
+    def _select(self, starts: Array, count: int) -> Optima:
+        """The best as they stand and a few others, after some steps."""
+        values, losses = self.descend(starts, 0, _ROWS)
+        lucky = np.flatnonzero(np.isfinite(losses))[: count // 3]
+        return self.descend(
+            values[np.union1d(np.argsort(losses, kind="stable")[:count], lucky)], _SHORT_STEPS, _ROWS
+        )
+
+    def _guesses(self, count: int, rng: np.random.Generator) -> Array:
+        by_column, by_argument, factors, anchors = self._balance
+        shape, table = (count, len(factors)), np.column_stack([self.rows.x, self.rows.y])[:_ROWS]
+        logs = factors + rng.normal(0, np.where(rng.random(shape) < 0.25, _WIDE_SPREAD, _USUAL_SPREAD))
+        logs += by_argument[:, 0] * rng.uniform(*_ARGUMENTS, shape)
+        logs += by_argument[:, 1] * rng.uniform(0, np.log(np.pi * len(table)), shape)
+        for values, exponents in zip(table.T, by_column.T, strict=True):
+            if exponents.any() and (largest := np.abs(values).max()):
+                # Years count by their spread, and doses that span decades by any one of them.
+                spread = np.full(len(values), largest * (np.std(values / largest) or 1))
+                logs += exponents * np.log(rng.choice(np.append(np.abs(values[values != 0]), spread), shape))
+        guesses = np.exp(np.clip(logs, -700, 700)) * np.where(rng.random(shape) < 0.25, -1, 1)
+        for k, (column, sign) in enumerate(anchors.tolist()):
+            if column >= 0:
+                between = np.quantile(table[:, column], rng.random(count))
+                guesses[:, k] = np.where(rng.random(count) < 0.6, sign * between, guesses[:, k])
+        low, high = self.bounds
+        guesses = np.where((guesses < low) | (guesses > high), -guesses, guesses)
+        with np.errstate(invalid="ignore"):
+            inside = np.where(
+                np.isfinite(high - low),
+                low + rng.random(shape) * (high - low),
+                np.where(np.isfinite(low), low + np.abs(guesses), high - np.abs(guesses)),
+            )
+        return np.where((guesses < low) | (guesses > high), inside, guesses)
+
+    def _offspring(self, parents: Array, count: int, rng: np.random.Generator) -> Array:
+        """Each has a few constants guessed afresh, or else nudged."""
+        children = parents[(len(parents) * rng.random(count) ** 2).astype(np.intp)]
+        draws = rng.random(children.shape) + ~self._is_varied
+        is_changed = draws <= np.maximum(draws.min(axis=1, keepdims=True), 1 / self._is_varied.sum())
+        nudged = children * (
+            1 + rng.standard_normal(children.shape) * 10 ** rng.uniform(-3, -0.5, (count, 1))
+        )
+        return np.where(
+            is_changed, np.where(rng.random((count, 1)) < 0.2, nudged, self._guesses(count, rng)), children
+        )
+
+    def _among_equals(self, found: Optima, start: Array) -> Array:
+        """The best fit, with constants swapped or signs turned: to be near `start`, or else positive."""
+        best, varied = found.best(1), np.flatnonzero(self._is_varied)
+        for _ in varied[: len(varied) * np.isfinite(best.losses[0])]:
+            turned = best.values * (1 - 2 * np.eye(len(start))[varied])
+            swapped = np.repeat(best.values, len(varied) ** 2, axis=0)
+            for row, (a, b) in zip(swapped, product(varied, varied), strict=True):
+                row[[a, b]] = row[[b, a]]
+            values, losses = best + self.descend(np.vstack([np.abs(best.values), turned, swapped]), 0, _ROWS)
+            # The swap of a constant with itself is the fit as it was.
+            is_tied = np.abs(losses - losses[-1]) <= _TIED * losses[-1] + _ROUNDING
+            gaps = np.abs(values - start)[:, varied] / (np.abs(values) + np.abs(start) + 1e-300)[:, varied]
+            costs = np.nansum(gaps**2, axis=1) + _SIGN_COST * (values < 0).sum(axis=1)
+            chosen = int(np.where(is_tied & (costs < costs[0] - 1e-9), costs, np.inf).argmin())
+            if chosen == 0:
+                break
+            best = self.descend(values[chosen, None], 0)
+        return best.values[0]
