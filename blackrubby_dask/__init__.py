@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .estimators.formula import FormulaRegressor
     from .estimators.rubby import RubbyRegressor
     from .estimators.symbolic import SymbolicRegressor, fit_symbolic
+    from .estimators.validation import cross_validate
     from .formula import Formula
     from .uncertainty.result import BootstrapResult
 
@@ -23,6 +24,7 @@ __all__ = [
     "RubbyRegressor",
     "SymbolicRegressor",
     "bootstrap",
+    "cross_validate",
     "fit_symbolic",
     "load",
 ]
@@ -36,6 +38,7 @@ _MODULES = {
     "RubbyRegressor": "estimators.rubby",
     "SymbolicRegressor": "estimators.symbolic",
     "bootstrap": "estimators.bootstrap",
+    "cross_validate": "estimators.validation",
     "fit_symbolic": "estimators.symbolic",
     "load": "catalogue",
 }

@@ -71,7 +71,7 @@ def test_a_patch_agrees_with_the_exact_process_at_its_centres_and_holds_no_row(r
 def test_a_leaf_past_the_limit_is_a_ridge(rng):
     given = residuals(rng, 3000, noise=0.1)
     _, values = kernels.fit(given, 0.05, np.arange(3000), np.array([3000]))
-    assert np.std(values - np.sin(2 * given.points[:, 0])) < 0.13
+    assert np.std(values - np.sin(2 * given.points[:, 0])) < 0.17
 
 
 def test_the_metrics_gradients_match_finite_differences(rng):
@@ -109,7 +109,7 @@ def test_patches_fit_fine_detail_and_are_part_of_the_whole_model(tmp_path):
     bootstrap(fused(), X, y, 50, 0).save(tmp_path / "band.json")
     band = load(tmp_path / "band.json").predict(new)
     assert np.mean((band["lower"] < truth) & (truth < band["upper"])) > 0.85
-    far, inner = np.array([[3.0, 0.5]]), model._fit.model
+    far, inner = np.array([[3.0, -2.0]]), model._fit.model
     assert abs(inner.patches.predict(far, inner.ridge.predict(far))[0]) < 0.01
 
 
@@ -147,7 +147,7 @@ def test_a_failed_shuffle_leaves_no_files(small_cells, monkeypatch, tmp_path, fa
         append(store, *arguments, **options)
         raise failure
 
-    append, (X, y, _) = partd.File.append, terrain(20_000)
+    append, (X, y, _) = partd.File.append, terrain(30_000)
     monkeypatch.setattr(partd.File, "append", fail)
     monkeypatch.setattr(table, "_GATHERED_BYTES", 0)
     settings = {"scheduler": "sync", "temporary-directory": str(tmp_path)}

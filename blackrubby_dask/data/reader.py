@@ -10,9 +10,10 @@ import pandas as pd
 
 from .. import native
 from ..execution import raise_if_cancelled
+from ..formula.readings import plain
 from ..native import Array
 from .buckets import Buckets
-from .kinds import to_codes, to_floats
+from .kinds import DATE, LABEL, kind_of, to_codes, to_floats
 from .rows import Rows
 from .schema import Schema
 
@@ -24,6 +25,19 @@ def _to_keys(piece: Any) -> Array:
     # One partition may hold as floats the labels that another holds as integers.
     is_small_number = labels.dtype.kind in "biuf" and not (np.abs(labels.astype(np.float64)) >= 2**53).any()
     return pd.util.hash_array(labels.astype(np.float64 if is_small_number else object))
+
+
+def _to_ranks(piece: Any) -> Array:
+    """Numbers, times, or text that spells dates."""
+    column = plain(pd.Series(piece if isinstance(piece, pd.Series) else np.ravel(piece)))
+    kind = kind_of(column)
+    try:
+        values = to_codes(column.to_frame(), ["order"], [DATE if kind == LABEL else kind])[:, 0]
+    except ValueError:
+        raise ValueError("order must hold numbers, dates or durations.") from None
+    if not np.isfinite(values).all():
+        raise ValueError("order has missing values, so those rows have no place in it.")
+    return values
 
 
 def finite_rows(values: Array, names: Sequence[str], nan_policy: str) -> Array | None:
@@ -71,6 +85,7 @@ class Span:
             "y": lambda part: to_floats(part).reshape(len(part), -1),
             "weights": lambda part: to_floats(part).ravel(),
             "groups": _to_keys,
+            "order": _to_ranks,
             "positions": np.ravel,
         }
         parts = {role: list(map(converters[role], self.parts(role, pieces))) for role in self.cuts}
@@ -95,6 +110,8 @@ class Reader:
     """Of the user's columns."""
     nan_policy: str
     target: int = 0
+    keep: Callable[[Rows], Array] | None = field(default=None, repr=False)
+    """Which clean rows count, from the user's own columns."""
     encode: Callable[[Rows], Array] | None = field(default=None, repr=False)
     retarget: Callable[[Rows], Array] | None = field(default=None, repr=False)
     resample: tuple[Buckets, Array] | None = field(default=None, repr=False)
@@ -114,7 +131,10 @@ class Reader:
                 positions = np.arange(first + start, first + start + len(part["x"]))
             weights = part["weights"] if "weights" in part else np.ones(len(positions))
             y = np.ascontiguousarray(part["y"][:, self.target])
-            yield self._clean(Rows(part["x"], y, weights, positions, part.get("groups"), "weights" in part))
+            block = Rows(
+                part["x"], y, weights, positions, part.get("groups"), "weights" in part, 0, part.get("order")
+            )
+            yield self._clean(block)
 
     def _clean(self, block: Rows) -> Rows:
         if block.is_weighted:
@@ -130,6 +150,8 @@ class Reader:
         if partial := [mask for mask in masks if mask is not None]:
             keep = np.logical_and.reduce(partial)
             block = replace(block.take(keep), omitted=int((~keep).sum()))
+        if self.keep is not None:
+            block = replace(block.take(self.keep(block)), omitted=block.omitted)
         if self.encode is not None:
             block = replace(block, x=self.encode(block))
         if self.retarget is not None:

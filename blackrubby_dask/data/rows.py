@@ -22,6 +22,8 @@ class Rows:
     """False promises that every weight is 1, which spares the kernels some work."""
     omitted: int = 0
     """In a pass, how many rows this block lost for non-finite values."""
+    order: Array | None = None
+    """In a pass, where a split by time puts each row."""
 
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -37,7 +39,10 @@ class Rows:
 
     def take(self, index: Array | slice) -> "Rows":
         positions, groups = (None if part is None else part[index] for part in (self.positions, self.groups))
-        return Rows(self.x[index], self.y[index], self.weights[index], positions, groups, self.is_weighted)
+        order = None if self.order is None else self.order[index]
+        return Rows(
+            self.x[index], self.y[index], self.weights[index], positions, groups, self.is_weighted, 0, order
+        )
 
     def weighted(self, weights: Array) -> "Rows":
         return replace(self, weights=weights, is_weighted=True)

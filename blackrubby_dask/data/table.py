@@ -32,7 +32,14 @@ _BLOCK_CELLS = 2**18
 _GATHERED_BYTES, _DEALT_ROWS = 2**28, 2**17
 # As a share of the largest weight: what single precision can leave of a zero, as in cos(90°).
 _WEIGHT_ROUNDING = 1e-6
-TITLES = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups", "positions": "the grid"}
+TITLES = {
+    "x": "X",
+    "y": "y",
+    "weights": "sample_weight",
+    "groups": "groups",
+    "order": "order",
+    "positions": "the grid",
+}
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,11 @@ class Table:
     def extent(self) -> int:
         """One more than the largest position."""
         positions = self.inputs.get("positions")
-        return int(positions.items[0].max()) + 1 if positions and self.in_memory else len(self)
+        return (
+            max(int(each.max(initial=0)) for each in positions.items) + 1
+            if positions and self.in_memory
+            else len(self)
+        )
 
     def resampled(self, buckets: Buckets, counts: Array) -> "Table":
         """The same rows, each read as often as its bucket is drawn."""
@@ -116,6 +127,9 @@ class Table:
     ) -> "Table":
         """The same rows, with other columns. `as_new` encodes them as `predict` would."""
         return replace(self, schema=schema, reader=replace(self.reader, encode=encode), _as_new=as_new)
+
+    def filtered(self, keep: Callable[[Rows], Array]) -> "Table":
+        return replace(self, reader=replace(self.reader, keep=keep))
 
     def retargeted(self, targets: Callable[[Rows], Array]) -> "Table":
         return replace(self, reader=replace(self.reader, retarget=targets))
@@ -130,6 +144,23 @@ class Table:
     def gathered(self) -> "Table":
         """The same table, held in memory."""
         return self if self.in_memory else Table.of_rows(self.schema, self.collect())
+
+    def held(self) -> "Table":
+        """As `gathered`, with the user's own values: labels keep their text, and no row is left out."""
+        if self.in_memory:
+            return self
+        plan = Plan("collect", self.sources)
+        wanted = [
+            plan.add(_member, item, each.member) if isinstance(item, TaskRef) else plan.share(item)
+            for each in self.inputs.values()
+            for item in each.items
+        ]
+        items = iter(plan.compute(wanted))
+        inputs = {
+            role: Pieces([next(items) for _ in each.items], each.lengths)
+            for role, each in self.inputs.items()
+        }
+        return replace(self, inputs=inputs, sources=Sources())
 
     def reduce(
         self,
@@ -261,6 +292,10 @@ def _summarize(span: Span, passes: Sequence[Pass], *pieces: Any) -> _Partial:
 
 def _deal(span: Span, passes: Sequence[Pass], *pieces: Any) -> Any:
     return _summarize(span, passes, *pieces)[0][0]
+
+
+def _member(item: Any, member: int | None) -> Any:
+    return item if member is None else item[member]
 
 
 def _listed(function: Callable[..., T], *arguments: Any) -> list[T]:

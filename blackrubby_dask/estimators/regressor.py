@@ -128,7 +128,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         started, learner = time.monotonic(), self._learner()
         with self._working():
             table = self._open(X, y, sample_weight, groups)
-            work = partial(_fit_target, learner.among(len(table.targets.names), len(table)), started)
+            work = partial(fit_target, learner.among(len(table.targets.names), len(table)), started)
             # Targets take turns, so a shared deadline would leave the later ones no time.
             fits = for_each_target(table, work, is_shared=getattr(self, "time_limit", None) is None)
         if self.nan_policy == "learn" and (omitted := max(fit.omitted_rows for fit in fits)):
@@ -316,7 +316,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         return estimators
 
 
-def _fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
+def fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
     def learn(informed: Learner[M], numbers: Table) -> tuple[Learned[M], Calibration]:
         learned = informed.learn(numbers)
         return learned, cross_fitting.widen(learned, learner, numbers.schema)

@@ -27,7 +27,7 @@ class Scores(NamedTuple):
 
 
 def score(table: Table, predict: Callable[[Array], Array]) -> Scores:
-    scores = table.reduce("score", _sums, _merge, predict)
+    scores = table.reduce("score", _sums, merge, predict)
     if scores.weight == 0:
         raise ValueError("No rows are left to score: all are non-finite or have a sample_weight of zero.")
     return scores
@@ -45,11 +45,11 @@ def _sums(blocks: Iterable[Rows], predict: Callable[[Array], Array]) -> Scores:
         mean = y[0] + shares @ (y - y[0])
         with np.errstate(over="ignore", invalid="ignore"):
             error = shares @ (y - predict(x)) ** 2
-        total = _merge(total, Scores(weights.sum(), mean, shares @ (y - mean) ** 2, error))
+        total = merge(total, Scores(weights.sum(), mean, shares @ (y - mean) ** 2, error))
     return total
 
 
-def _merge(a: Scores, b: Scores) -> Scores:
+def merge(a: Scores, b: Scores) -> Scores:
     if a.weight == 0 or b.weight == 0:
         return b if a.weight == 0 else a
     weight, gap = a.weight + b.weight, b.mean - a.mean

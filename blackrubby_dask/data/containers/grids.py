@@ -178,7 +178,7 @@ def flatten(
             raise TypeError(
                 f"With xarray X, {role} must be a DataArray, so that they can be matched by dimension."
             )
-        if role != "groups":
+        if role not in ("groups", "order"):
             require_numbers(role, {str(value.name or role): value.dtype})
     schema, features = _features(x, others["y"].dims, fitted)
     given = [*others.values(), features]

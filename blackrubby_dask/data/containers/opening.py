@@ -33,11 +33,12 @@ def open_table(
     *,
     nan_policy: str,
     fitted: tuple[Schema, str] | None = None,
+    order: Any = None,
 ) -> Table:
     """Aligns the inputs by position. With `fitted`, a schema and its model's name, X is matched to it."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    others = {"y": y, "weights": weights, "groups": groups}
+    others = {"y": y, "weights": weights, "groups": groups, "order": order}
     others = {role: value for role, value in others.items() if value is not None}
     if is_xarray(x) and (is_xarray(y) or hasattr(x, "data_vars")):
         from .grids import flatten
@@ -101,7 +102,7 @@ def _vector(value: Any, role: str) -> Any:
         if role == "y" and width == 1 and isinstance(value, np.ndarray):
             message = "A column-vector y was passed when a 1d array was expected; it is read as one."
             warnings.warn(message, DataConversionWarning, stacklevel=5)
-    if role != "groups":
+    if role not in ("groups", "order"):
         require_numeric(value, role)
     return value
 

@@ -54,7 +54,7 @@ def _in_memory(value: Any, role: str) -> Any:
     value = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     if value.dtype.names:
         return pd.DataFrame(value)
-    return _from_objects(value, role) if value.dtype == object and role != "groups" else value
+    return _from_objects(value, role) if value.dtype == object and role not in ("groups", "order") else value
 
 
 def _from_arrow(value: Any) -> pd.DataFrame | pd.Series:

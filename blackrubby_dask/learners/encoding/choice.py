@@ -25,7 +25,9 @@ _FEWEST_ROWS = 3
 _ROWS_PER_INDICATOR = 25
 # With this share of rows alone in their label, the residuals already show what a new label does.
 _RARE_SHARE = 0.05
-_NO_CODE = -1.0
+_NO_CODE = -1e300
+# A kernel can follow so many steps in time.
+_MOST_PERIODS = 12
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
 
@@ -73,6 +75,9 @@ def _features(
 ) -> Iterator[Feature]:
     """At least one."""
     values, kind = rows.x[:, column], kinds[column]
+    if not (is_readable or is_date(kind)) and _names_periods(rows, column, kinds):
+        yield Feature(column, "is", _NO_CODE)
+        return
     if kind == LABEL:
         yield from _indicators(rows, column) if is_readable else _label_features(rows, column, kinds)
         return
@@ -98,9 +103,6 @@ def _cycles(column: int, clock: Array) -> Iterator[Feature]:
 
 def _label_features(rows: Rows, column: int, kinds: Sequence[str]) -> Iterator[Feature]:
     codes, counts = np.unique(rows.x[:, column], return_counts=True)
-    if 2 < len(codes) <= _MOST_KERNEL_INDICATORS and _names_periods(rows, column, kinds):
-        yield Feature(column, "is", _NO_CODE)
-        return
     if len(codes) <= 2 or counts.max() == 1:
         # For identifiers this is all but constant.
         yield Feature(column, "is", codes[counts.argmax()] if counts.max() > 1 else _NO_CODE)
@@ -114,14 +116,14 @@ def _label_features(rows: Rows, column: int, kinds: Sequence[str]) -> Iterator[F
 
 
 def _names_periods(rows: Rows, column: int, kinds: Sequence[str]) -> bool:
-    """Whether each label has its own stretch of some date, which then says it all, also of later ones."""
-    labels = rows.x[:, column]
-    runs = (
-        np.diff(labels[np.argsort(rows.x[:, k])])
-        for k, kind in enumerate(kinds)
-        if is_date(kind) and np.ptp(rows.x[:, k]) > 0
-    )
-    return any(np.count_nonzero(changes) < len(np.unique(labels)) for changes in runs)
+    """Whether each of its few values has its own stretch of a date, which says as much, and also goes on."""
+    values = rows.x[:, column]
+    dates = [rows.x[:, k] for k, kind in enumerate(kinds) if is_date(kind) and np.ptp(rows.x[:, k]) > 0]
+    if not (
+        dates and 2 < (count := len(np.unique(values))) <= min(_MOST_PERIODS, len(rows) / _ROWS_PER_INDICATOR)
+    ):
+        return False
+    return any(np.count_nonzero(np.diff(values[np.argsort(date)])) < count for date in dates)
 
 
 def _indicators(rows: Rows, column: int) -> Iterator[Feature]:

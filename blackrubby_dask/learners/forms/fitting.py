@@ -157,6 +157,9 @@ class Fitter:
     def _reweighted(
         self, rows: Rows, values: Array, data: Measurements, loss: str, start: Array, rng: np.random.Generator
     ) -> tuple[Array, NoiseFit]:
+        def noise_at(values: Array) -> NoiseFit:
+            return fit_noise(data, self.layout.predict(values, rows.x), data.floors, len(values), loss)
+
         with np.errstate(all="ignore"):
             for round_number in range(_NOISE_ROUNDS * (loss != "relative")):
                 # Outliers drag a least-squares fit, and would then not stand out.
@@ -171,9 +174,8 @@ class Fitter:
                     self._explored(faded, start, rng) if round_number == 1 else self._polished(faded, values)
                 )
             for _ in range(_NOISE_ROUNDS):
-                fit = fit_noise(data, self.layout.predict(values, rows.x), data.floors, len(values), loss)
-                values = self._polished(rows.weighted(fit.for_the_mean(data).weights), values)
-        return values, fit
+                values = self._polished(rows.weighted(noise_at(values).for_the_mean(data).weights), values)
+            return values, noise_at(values)
 
 
 def _weights(weighing: Weighing, block: Rows) -> Array:

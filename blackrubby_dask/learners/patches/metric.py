@@ -25,7 +25,7 @@ _COLD, _WARM = _Plan(144, 0.35, (0, 12, 32, 72)), _Plan(48, 0.2, (0,))
 _BATCHES, _BATCH_ROWS = 4, 256
 _MOST_OWNERS = 32
 # A coordinate is dropped if this many of its deviations are less than a length scale.
-_FLAT_DEVIATIONS = 30
+_FLAT_DEVIATIONS = 8
 # A process counts if, in its last steps, neighbours said so many nats a row about each other,
 _JUDGED_STEPS, _LEAST_NATS = 40, 0.002
 # and this share of what they said under the best one.
