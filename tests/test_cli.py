@@ -7,7 +7,7 @@ import pytest
 from helpers import wavy
 
 from blackrubby_dask import load
-from blackrubby_dask.cli import delimited, fit, main
+from blackrubby_dask.cli import delimited, main
 
 X, y = wavy(300)
 FRAME = pd.DataFrame(X, columns=["Size", "b c", "d"]).assign(price=y).round(5)
@@ -52,7 +52,7 @@ def test_folders_globs_blocks_and_clusters(folder, monkeypatch, cluster):
     (folder / "parts").mkdir()
     for number in range(12):
         FRAME[25 * number : 25 * number + 25].to_parquet(f"parts/part.{number}.parquet")
-    monkeypatch.setattr(fit, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("blackrubby_dask.cli.reading._IN_MEMORY_BYTES", 0)
     for data in (["parts"], ["parts/*.parquet", "--scheduler", cluster.scheduler_address]):
         np.testing.assert_allclose(fitted(*data), expected, atol=1e-9)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)

@@ -29,9 +29,6 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="fit a model, report its held-out score, and save it")
     fit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    fit.add_argument(
-        "--target", required=True, action="append", metavar="COLUMN", help="a column to predict; repeatable"
-    )
     fit.add_argument("--out", required=True, metavar="MODEL", help="the JSON file to write")
     fit.add_argument("--estimator", choices=ESTIMATORS, help=f"default: {ESTIMATORS[0]}")
     fit.add_argument("--formula", metavar="TEXT", help="fit the constants of this formula")
@@ -45,15 +42,29 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--columns", help="the inputs; default: all other columns", **names)
     fit.add_argument("--drop", help="columns to leave out", **names)
     fit.add_argument("--labels", help="columns of numbers that are labels, such as postal codes", **names)
-    fit.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
     fit.add_argument("--groups", metavar="COLUMN", help="a column that labels rows which belong together")
     fit.add_argument(
         "--holdout",
         type=float,
-        default=0.1,
         metavar="SHARE",
-        help="rows kept for the score; 0 fits all; default: %(default)s",
+        help="rows kept for the score; 0 fits all; default: 0.1, or 0 with --formula",
     )
+    fit.add_argument(
+        "--holdout-by", metavar="COLUMN", help="keep the last rows along this column, not random ones"
+    )
+
+    score = commands.add_parser("score", help="report a model's errors and coverage on other data")
+    score.add_argument("model", metavar="MODEL")
+    score.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    for command in (fit, score):
+        command.add_argument(
+            "--target",
+            required=True,
+            action="append",
+            metavar="COLUMN",
+            help="a column to predict; repeatable",
+        )
+        command.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
 
     predict = commands.add_parser("predict", help="write a prediction for each row")
     predict.add_argument("model", metavar="MODEL")
@@ -69,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--keep", help="columns to copy to the output", **names)
 
-    for command in (fit, predict):
+    for command in (fit, predict, score):
         command.add_argument(
             "--nan-policy", choices=("learn", "raise", "omit"), help="what to do about missing values"
         )

@@ -1,26 +1,24 @@
 """The command `fit`."""
 
 import ast
+import time
 import warnings
 from argparse import Namespace
-from typing import Any
 
-import dask
 import numpy as np
-import pandas as pd
 
 from .. import parameters
 from ..catalogue import ESTIMATORS
-from ..data.kinds import LABEL, NUMBER
+from ..data.kinds import LABEL
 from ..estimators.formula import FormulaRegressor
 from ..estimators.regressor import Regressor
-from .delimited import DATA, KIND
-from .paths import note
+from ..uncertainty.validation import Split
+from .reading import read
+from .score import scored
 from .session import check_output, cluster
-from .sources import DRAW, KEPT, Source
+from .sources import Source
 
-# Smaller data is parsed once and kept, instead of once in every pass.
-_IN_MEMORY_BYTES = 2**27
+_USUAL_HOLDOUT, _FEWEST_HELD_ROWS = 0.1, 2
 
 
 def _estimator(options: Namespace) -> Regressor:
@@ -47,76 +45,63 @@ def _estimator(options: Namespace) -> Regressor:
     return estimator
 
 
-def _by_label(labels: Any) -> Any:
-    """A uniform number for each row, which all rows of a label share."""
-    if dask.is_dask_collection(labels):
-        return labels.map_partitions(_by_label, meta=(None, np.float64))
-    return pd.util.hash_pandas_object(labels.astype(str), index=False) / 2.0**64
-
-
-def _faults(frame: pd.DataFrame, learned: list[str]) -> pd.DataFrame:
-    """The cells that are infinite, or missing in a column whose gaps are not learned."""
-    faults = frame.isna() & ~frame.columns.isin(learned)
-    return faults | np.isinf(frame.select_dtypes(np.float64)).reindex(columns=frame.columns, fill_value=False)
-
-
-def run(options: Namespace) -> None:
-    estimator = _estimator(options)
-    holdout = options.holdout and parameters.fraction("--holdout", options.holdout)
-    source = Source(
-        options.data, [*options.target, *options.columns], options.encoding, options.decimal, options.dates
-    )
-    check_output(options.out, source.identities)
-    targets, weight = list(map(source.find, options.target)), options.weight and source.find(options.weight)
-    group = options.groups and source.find(options.groups)
-    # A formula may give each group its own constant.
-    excluded = {
-        *targets,
-        weight,
-        None if isinstance(estimator, FormulaRegressor) else group,
-        *source.columns(options.drop),
-    } | (set() if options.columns else source.constant_folders)
+def _columns(
+    source: Source, estimator: Regressor, options: Namespace, taken: list[str | None]
+) -> dict[str, str]:
+    """The inputs, and their kinds."""
+    excluded = {*taken, *source.columns(options.drop), *(() if options.columns else source.constant_folders)}
     inputs = [name for name in source.columns(options.columns) or source.names if name not in excluded]
     if isinstance(estimator, FormulaRegressor):
         inputs = estimator._inputs_among(inputs, [name for name in excluded if name])
     if not inputs:
-        raise ValueError(f"No columns are left to predict {targets[0]!r} from.")
-    labels, target = source.columns(options.labels), targets if len(targets) > 1 else targets[0]
-    kinds = {name: LABEL if name in labels else source.kind(name) for name in inputs}
-    kinds |= dict.fromkeys([*targets, *[weight] * bool(weight)], NUMBER)
+        raise ValueError(f"No columns are left to predict {taken[0]!r} from.")
+    labels = source.columns(options.labels)
+    return {name: LABEL if name in labels else source.kind(name) for name in inputs}
+
+
+def run(options: Namespace) -> None:
+    estimator = _estimator(options)
+    is_form = isinstance(estimator, FormulaRegressor)
+    # Constants are wanted from every row.
+    holdout = (
+        (0 if is_form and not options.holdout_by else _USUAL_HOLDOUT)
+        if options.holdout is None
+        else options.holdout
+    )
+    holdout = holdout and parameters.fraction("--holdout", holdout)
+    source = Source(
+        options.data, [*options.target, *options.columns], options.encoding, options.decimal, options.dates
+    )
+    check_output(options.out, source.identities)
+    targets = list(map(source.find, options.target))
+    weight, group, order = (
+        name and source.find(name) for name in (options.weight, options.groups, options.holdout_by)
+    )
+    # A formula may give each group its own constant.
+    inputs = _columns(source, estimator, options, [*targets, weight, None if is_form else group])
     with cluster(options.scheduler), warnings.catch_warnings():
         # The report counts them.
         warnings.filterwarnings("ignore", ".* rows have no target")
-        frame = source.frame(kinds, [group] if group else [])
-        if source.size <= _IN_MEMORY_BYTES:
-            frame = frame.compute()
-        groups = frame.pop(KEPT + group) if group else None
-        is_data, is_held = (
-            frame[KIND] == DATA,
-            (frame[DRAW] if groups is None else _by_label(groups)) < holdout,
+        data = read(source, inputs, targets, weight, estimator.nan_policy, group, order)
+        started, report = time.monotonic(), ""
+        with estimator._working():
+            table = estimator._open(*data[:4], order=data.order)
+            is_split = holdout and (order or holdout * len(table) >= _FEWEST_HELD_ROWS)
+            split = Split.of(table, np.array([1 - holdout]), 0) if is_split else None
+        estimator._fit_table(
+            table.filtered(split.keeping([0])) if split else table, estimator._learner(), started
         )
-        weights = frame[weight].where(is_data, 0) if weight else is_data * 1.0
-        checked = [name for name, kind in kinds.items() if kind != LABEL]
-        learned = [name for name in checked if name != weight] if estimator.nan_policy == "learn" else []
-        faults = (frame[checked].map_partitions if dask.is_dask_collection(frame) else frame[checked].pipe)(
-            _faults, learned
-        )
-        is_finite = ~faults.any(axis=1) & frame[targets].notnull().any(axis=1)
-        # The fit never looks at the held rows, so they are checked here, before the work.
-        broken, held, totals = dask.compute(
-            faults[is_data].sum(), (is_held & is_finite & (weights > 0)).sum(), (~is_data).sum()
-        )
-        if totals:
-            note(f"left out {totals:,} rows of totals under a table")
-        if broken.any() and estimator.nan_policy != "omit":
-            raise ValueError(
-                f"Column {broken.idxmax()!r} has {broken.max():,} non-finite values (empty, NaN or "
-                "infinite). Fill them in, or add --nan-policy omit to leave such rows out."
+        if split:
+            how = {
+                "rows": "random rows, each with its copies",
+                "groups": f"whole groups of {group!r}",
+                "order": f"the last along {order!r}",
+            }
+            report = scored(
+                estimator,
+                table.filtered(split.keeping([1])),
+                "Held-out",
+                f" that the fit did not see: {how[split.kind]}",
             )
-        estimator.fit(frame[inputs], frame[target], ~(is_held & is_finite) * weights, groups)
-        score = ""
-        if held > 1:
-            r2 = estimator.score(frame[inputs], frame[target], is_held * weights)
-            score = f"Held-out R²: {r2:.4f}, on {held:,} rows that the fit did not see\n"
     estimator.save(options.out)
-    print(f"{estimator}\n{score}Saved to {options.out}")
+    print(f"{estimator}\n{report}Saved to {options.out}")

@@ -12,15 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from .. import parameters
-from ..catalogue import load
-from ..data.kinds import NUMBER
 from ..estimators.regressor import Regressor
 from ..execution import concurrency, limit_jobs, progress
-from ..uncertainty.result import BootstrapResult
 from .delimited import DATA, KIND
 from .outputs import writer
 from .paths import identity
-from .session import check_output, cluster
+from .session import check_output, cluster, fitted_model, kinds_of
 from .sources import KEPT, Source
 
 _PARTS = ("prediction", "lower", "upper")
@@ -31,10 +28,7 @@ def _outputs(model: Regressor, part: str) -> list[str]:
 
 
 def run(options: Namespace) -> None:
-    model = load(options.model)
-    if isinstance(model, BootstrapResult):
-        raise ValueError(f"{options.model} holds a bootstrap result; predict takes a fitted model.")
-    model.set_params(nan_policy=options.nan_policy or model.nan_policy)
+    model = fitted_model(options)
     alpha = None if options.interval is None else 1 - parameters.fraction("--interval", options.interval)
     if alpha is not None and alpha >= 0.75:
         raise ValueError(
@@ -43,9 +37,8 @@ def run(options: Namespace) -> None:
     suffix = "/" if options.out.endswith("/") else Path(options.out).suffix.lower()
     if suffix not in (".csv", ".parquet", "/"):
         raise ValueError(f"--out must end in .csv or .parquet, or in / for a folder, got {options.out}.")
-    names = list(model._schema.names)
-    kinds = dict(zip(names, model._schema.kinds or [NUMBER] * len(names), strict=True))
-    source = Source(options.data, names, options.encoding, options.decimal, options.dates)
+    kinds = kinds_of(model)
+    source = Source(options.data, list(kinds), options.encoding, options.decimal, options.dates)
     if suffix != "/":
         check_output(options.out, source.identities | {identity(*fsspec.url_to_fs(options.model))})
     kept = source.columns(options.keep)

@@ -1,5 +1,6 @@
 """What the commands that read data share: the cluster, and a check on the output."""
 
+from argparse import Namespace
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -7,6 +8,9 @@ from typing import Any
 
 import fsspec
 
+from ..catalogue import load
+from ..data.kinds import NUMBER
+from ..estimators.regressor import Regressor
 from .paths import identity
 
 
@@ -27,3 +31,16 @@ def check_output(out: str, inputs: Collection[str]) -> None:
         raise ValueError(f"--out {out} is also an input, and would be overwritten. Choose another name.")
     if "://" not in out and not Path(path).parent.is_dir():
         raise FileNotFoundError(f"The folder for --out {out} does not exist.")
+
+
+def fitted_model(options: Namespace) -> Regressor:
+    model = load(options.model)
+    if not isinstance(model, Regressor):
+        raise ValueError(f"{options.model} holds a bootstrap result; {options.command} takes a fitted model.")
+    return model.set_params(nan_policy=options.nan_policy or model.nan_policy)
+
+
+def kinds_of(model: Regressor) -> dict[str, str]:
+    """Those of its inputs."""
+    names, kinds = model._schema.names, model._schema.kinds
+    return dict(zip(names, kinds or [NUMBER] * len(names), strict=True))

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .. import native
 from ..data.kinds import DURATION, LABEL, NUMBER, is_date, zone_of
 from .cells import to_numbers
 from .contents import is_day_first, kind_of_text, to_dates
@@ -17,8 +16,6 @@ from .names import find, fold
 from .parquet import Parquet, is_parquet
 from .paths import expand, identity
 
-DRAW = "__draw__"
-"""A column of uniform numbers that follow from each row's place, for holding rows out."""
 KEPT = "__kept__"
 """Stands before the name of a column that is read as it is, not as numbers."""
 # The order of day and month is judged on so many files.
@@ -79,7 +76,7 @@ class Source:
     def frame(
         self, kinds: Mapping[str, str], kept: Sequence[str] = (), *, keeps_empty_rows: bool = False
     ) -> Any:
-        """A Dask frame of these columns, `KIND` and `DRAW`."""
+        """A Dask frame of these columns and `KIND`."""
         orders = {name: self._day_first(name) for name, kind in kinds.items() if is_date(kind)}
         parts = []
         for table in self._tables:
@@ -90,9 +87,8 @@ class Source:
         return dd.from_map(
             _read,
             parts,
-            range(len(parts)),
             args=[kinds, orders, keeps_empty_rows],
-            meta=dtypes | {KIND: np.int64, DRAW: np.float64},
+            meta=dtypes | {KIND: np.int64},
             enforce_metadata=False,
             label="read",
         )
@@ -120,7 +116,6 @@ def _dtype(kind: str) -> Any:
 
 def _read(
     source: tuple[Any, Any, dict[str, str]],
-    number: int,
     kinds: Mapping[str, str],
     day_first: Mapping[str, bool | None],
     keeps_empty_rows: bool,
@@ -144,5 +139,4 @@ def _read(
             )
     if not keeps_empty_rows:
         frame = frame[frame[KIND] != EMPTY]
-    draws = pd.Series(native.hashes(np.arange(len(frame)), number) / 2.0**64, name=DRAW)
-    return pd.concat([frame.reset_index(drop=True), draws], axis=1)[[*columns, KIND, DRAW]]
+    return frame.reset_index(drop=True)[[*columns, KIND]]

@@ -182,7 +182,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
 
     @property
     def feature_importances_(self) -> Array:
-        """How much shuffling each column moves the prediction, as shares of shape (n_features,)."""
+        """How much each column's local effects move the prediction, as shares of shape (n_features,)."""
         return self._fit.model.importances
 
     def _input_texts(self) -> list[str]:

@@ -128,11 +128,15 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         started, learner = time.monotonic(), self._learner()
         with self._working():
             table = self._open(X, y, sample_weight, groups)
+        return self._fit_table(table, learner, started)
+
+    def _fit_table(self, table: Table, learner: Learner[M], started: float) -> Self:
+        with self._working():
             work = partial(fit_target, learner.among(len(table.targets.names), len(table)), started)
             # Targets take turns, so a shared deadline would leave the later ones no time.
             fits = for_each_target(table, work, is_shared=getattr(self, "time_limit", None) is None)
         if self.nan_policy == "learn" and (omitted := max(fit.omitted_rows for fit in fits)):
-            warnings.warn(f"{omitted:,} rows have no target, and were left out.", stacklevel=2)
+            warnings.warn(f"{omitted:,} rows have no target, and were left out.", stacklevel=3)
         self._state = Fits(tuple(fits), table.targets)
         return self
 
@@ -186,15 +190,20 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
         """
         with self._working():
             table = self._open(X, y, sample_weight, fitted=self._expected)
-            given, fits = table.targets.names, dict(enumerate(self._fits.each))
-            if len(given) != len(fits):
-                raise ValueError(f"y has {len(given)} columns, but the model has {len(fits)} targets.")
-            if len(fits) > 1 and all(given) and all(names := self._fits.targets.names):
-                if set(given) != set(names):
-                    raise ValueError(f"y has the columns {list(given)}, but the targets are {list(names)}.")
-                fits = {given.index(name): fit for name, fit in zip(names, fits.values(), strict=True)}
+            fits = self._fits_for(table)
             each = for_each_target(table, lambda one: scores.score(one, fits[one.reader.target].predict).r2)
         return float(np.mean(each))
+
+    def _fits_for(self, table: Table) -> dict[int, Fit[M]]:
+        """For each of the table's targets, matched by name where both have names."""
+        given, fits = table.targets.names, dict(enumerate(self._fits.each))
+        if len(given) != len(fits):
+            raise ValueError(f"y has {len(given)} columns, but the model has {len(fits)} targets.")
+        if len(fits) > 1 and all(given) and all(names := self._fits.targets.names):
+            if set(given) != set(names):
+                raise ValueError(f"y has the columns {list(given)}, but the targets are {list(names)}.")
+            fits = {given.index(name): fit for name, fit in zip(names, fits.values(), strict=True)}
+        return fits
 
     def save(self, path: storage.Path, **storage_options: Any) -> None:
         """Writes one JSON document. A failure leaves an older file whole.

@@ -9,21 +9,45 @@ from ..formula import Formula, terms_of
 from ..formula.infix import to_text
 from ..native import Array, Programs
 
-# They predict once for each column, each time at a cost for each column; this bounds the product.
-_MOST_WORK = 400_000
+# They predict twice for each column, each time at a cost for each column; this bounds the product.
+_MOST_WORK, _FEWEST_ROWS = 400_000, 32
+# More would add up every wiggle of the model.
+_BINS = 8
+
+
+def moved(predict: Callable[[Array], Array], x: Array, columns: Array, edges: Array, members: Array) -> Array:
+    """The predictions for the rows `members[k]`, with `columns` set to `edges[k]`, and to `edges[k + 1]`.
+
+    Rows move only within their own stretch, so they stay among real ones, however the inputs are correlated.
+    """
+    rows = x[np.array([members, members])]
+    rows[..., columns] = np.array([edges[:-1], edges[1:]])[:, :, None]
+    values = predict(rows.reshape(-1, x.shape[1]))
+    return values.reshape(2, *members.shape, *values.shape[1:])
 
 
 def importances(predict: Callable[[Array], Array], x: Array, owners: Array) -> Array:
-    """The mean squared change in the prediction when one owner's columns are shuffled, as shares."""
-    x = np.array(x[: max(_MOST_WORK // x.shape[1] ** 2, 64)], order="F")
-    before, changes = predict(x), np.zeros(owners.max() + 1)
-    for owner in range(len(changes)):
-        columns = x[:, owners == owner]
-        # The rows are in random order, so a rotation is a shuffle.
-        x[:, owners == owner] = np.roll(columns, 1, axis=0)
-        changes[owner] = np.mean((predict(x) - before) ** 2)
-        x[:, owners == owner] = columns
-    return changes / (changes.sum() or 1)
+    """The variance of each owner's accumulated local effects, as shares.
+
+    They are accumulated along paths, from the rows with the least steps to those with the largest, so that an
+    interaction counts although it averages out.
+    """
+    x = x[: max(_MOST_WORK // x.shape[1] ** 2, _FEWEST_ROWS)]
+    bins = min(_BINS, len(x))
+    x, variances = x[: len(x) // bins * bins], np.zeros(owners.max() + 1)
+    own = predict(x)
+    size = np.abs(own).max() or 1
+    for owner in range(len(variances)):
+        columns = np.flatnonzero(owners == owner)
+        order = np.argsort(x[:, columns[0]], kind="stable")
+        members = order.reshape(bins, -1)
+        below, above = moved(predict, x, columns, x[np.append(members[:, 0], order[-1])][:, columns], members)
+        paths = np.argsort(above - below, axis=1, kind="stable")
+        steps, last = (
+            np.take_along_axis((each - below) / size, paths, axis=1) for each in (above, own[members])
+        )
+        variances[owner] = np.var(steps.cumsum(axis=0) - steps + last, axis=0).mean()
+    return variances / (variances.sum() or 1)
 
 
 def term_shares(formula: Formula, rows: Rows) -> dict[str, float]:

@@ -157,8 +157,15 @@ class FusionLearner(Learner[FusedModel]):
         problem = ridge.pose(tamed, found.offer, settings, table.schema)
         with ridge.memory_bounded(settings.pairs, columns):
             solved = _solve(problem, table)
-        solution, link = solved.solution, solved.link
-        is_open = not (settings.bandwidth or problem.is_explained)
+        return self._completed(
+            table, overview, tamed, found, solved, is_open=not (settings.bandwidth or problem.is_explained)
+        )
+
+    def _completed(
+        self, table: Table, overview: Survey, tamed: Survey, found: Found, solved: _Solved, is_open: bool
+    ) -> _Stages:
+        """With patches and trees, if the model is open to them."""
+        settings, solution, link = self.ridge_settings, solved.solution, solved.link
         patched = self._patch(table, tamed, solved) if is_open and self.patch_bytes else None
         held = patched.held if patched else slice(None)
         places = solution.places[held]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ... import native
 from ...data import Rows
-from ...native import Array, limits
+from ...native import Array
 from . import metric
 from .layers import Recipe, bytes_per_centre, fit_layer
 from .model import Cell, Layer
@@ -21,8 +21,8 @@ FEWEST_ROWS = 1000
 _OWN_JUDGES = 0.01
 # Held-out rows that are a larger share than this are worth fitting the layers again.
 _NOTABLE_SHARE = 0.03
-# Layers, and the most rows in a leaf. The last percents of accuracy are worth their time only on few rows.
-_THOROUGH, _QUICK, _FEW_ROWS = (4, limits.MAX_PATCH_ROWS), (3, 320), 100_000
+# A last layer gains about a percent, which on more rows is not worth its time.
+_MOST_LAYERS, _FEW_ROWS = 4, 100_000
 # In standard errors: the gain that the layers must show together.
 _LEAST_EVIDENCE = 1
 
@@ -34,6 +34,7 @@ class Orders(NamedTuple):
     learn: Callable[..., list[metric.Process]]
     """`metric.learn` or `metric.adapt`, with where to start."""
     held_keys: Array
+    leaf_rows: int
     bytes_per_row: float
     seed: int
 
@@ -59,7 +60,7 @@ def fit_cell(index: int, rows: Rows, judges: Rows, orders: Orders) -> Fitted:
     if not processes:
         return bare
     columns = np.flatnonzero(metric.worthwhile(processes)[orders.owners])
-    recipes = _recipes(processes, orders.owners[columns], len(rows), orders.bytes_per_row)
+    recipes = _recipes(processes, orders.owners[columns], len(rows), orders)
     panel = Rows.join([judges, rows.take(is_own)])
     if len(columns) < rows.x.shape[1]:
         training = replace(training, x=np.asfortranarray(rows.x[:, columns]))
@@ -98,11 +99,11 @@ def _is_evident(judges: Rows, misses: Array) -> bool:
     return len(gains) > 1 and bool(gains.mean() > _LEAST_EVIDENCE * gains.std(ddof=1) / len(gains) ** 0.5)
 
 
-def _recipes(processes: list[metric.Process], owners: Array, rows: int, bytes_per_row: float) -> list[Recipe]:
+def _recipes(processes: list[metric.Process], owners: Array, rows: int, orders: Orders) -> list[Recipe]:
     """One for each layer. The processes take turns."""
-    count, leaf_rows = _THOROUGH if rows <= _FEW_ROWS else _QUICK
-    share = min(bytes_per_row / count / bytes_per_centre(len(owners)), 1)
+    count = _MOST_LAYERS - (rows > _FEW_ROWS)
+    share = min(orders.bytes_per_row / count / bytes_per_centre(len(owners)), 1)
     return [
-        Recipe(each.metric(owners), each.scales[owners], each.noise_variance, leaf_rows, share)
+        Recipe(each.metric(owners), each.scales[owners], each.noise_variance, orders.leaf_rows, share)
         for each in islice(cycle(processes), count)
     ]

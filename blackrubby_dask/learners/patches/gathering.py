@@ -29,9 +29,13 @@ class Cuts(NamedTuple):
     """About how many that makes in all."""
 
 
+def most_cell_rows(dimension: int) -> int:
+    return min(_CELL_ROWS, _CELL_NUMBERS // dimension)
+
+
 def cut_cells(points: Array, scales: Array, count: int, most_rows: float) -> Cuts:
     """`points` are a sample of `count` rows."""
-    cell_rows = min(_CELL_ROWS, _CELL_NUMBERS // points.shape[1])
+    cell_rows = most_cell_rows(points.shape[1])
     share = min(1, most_rows / count, _MOST_CELLS * cell_rows / count)
     size = max(int(len(points) * cell_rows / (share * count)), 1)
     nodes, _, ends = kernels.partition(points, np.arange(len(points)), scales, size, np.random.default_rng(0))

@@ -24,6 +24,8 @@ class _Plan(NamedTuple):
 _COLD, _WARM = _Plan(144, 0.35, (0, 12, 32, 72)), _Plan(48, 0.2, (0,))
 _BATCHES, _BATCH_ROWS = 4, 256
 _MOST_OWNERS = 32
+# The squared slopes by a kernel's lengths, over the last few steps, say how much it links rows.
+_FORGETTING, _DEAD_SHARE = 0.25, 0.003
 # A coordinate is dropped if this many of its deviations are less than a length scale.
 _FLAT_DEVIATIONS = 8
 # A process counts if, in its last steps, neighbours said so many nats a row about each other,
@@ -125,14 +127,28 @@ def _descend(
     process = Process(*map(np.copy, start))
     adam = Adam(process._asdict(), dict.fromkeys(process._fields, plan.rate), plan.steps)
     gains: list[float] = []
+    information = np.zeros(2)
     for step in range(plan.steps):
         raise_if_cancelled()
         if step in plan.refreshes:
+            _revive(process, information)
+            information[:] = 0
             batches = _batches(kernels.partition(rows.x, members, process.scales[owners], _BATCH_ROWS, rng))
         gain, slopes = gradients(process, owners, rows, batches[rng.integers(len(batches), size=_BATCHES)])
         gains.append(gain)
+        information += (slopes.inverse_lengths**2).sum(axis=1) - _FORGETTING * information
         adam.step(slopes._asdict())
+    _revive(process, information)
     return float(np.mean(gains[-_JUDGED_STEPS:])), process
+
+
+def _revive(process: Process, information: Array) -> None:
+    """A kernel too short to link any rows is only noise, and blurs who is a neighbour. It starts anew."""
+    dead, live = np.argsort(information)
+    if information[dead] < _DEAD_SHARE * information[live]:
+        process.noise[0] = np.logaddexp(2 * process.noise[0], 2 * process.amplitudes[dead]) / 2
+        process.inverse_lengths[dead] = process.inverse_lengths[live] + 1
+        process.amplitudes[dead] = process.amplitudes[live] - 2
 
 
 def _batches(tree: kernels.Tree) -> Array:

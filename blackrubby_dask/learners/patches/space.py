@@ -28,9 +28,9 @@ class Space:
     """The columns that tell labels apart."""
 
     @classmethod
-    def of(cls, x: Array, prediction: Array, labels: Sequence[int]) -> Self:
+    def of(cls, x: Array, prediction: Array, labels: Sequence[int], ignored: Sequence[int]) -> Self:
         values = np.column_stack([x, prediction])
-        numbers = np.setdiff1d(np.flatnonzero(np.ptp(values, axis=0) > 0), labels)
+        numbers = np.setdiff1d(np.flatnonzero(np.ptp(values, axis=0) > 0), [*labels, *ignored])
         ordered = np.sort(values[:, numbers], axis=0).T
         knots = ordered[:, np.linspace(0, len(x) - 1, _SEGMENTS + 1).astype(np.intp)]
         ranks = [c.searchsorted(k) + c.searchsorted(k, "right") for c, k in zip(ordered, knots, strict=True)]

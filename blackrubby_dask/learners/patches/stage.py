@@ -10,11 +10,11 @@ import numpy as np
 from ...data import Rows, Schema, Survey, Table, count_of, keys_of, units_of
 from ...data.encoder import EFFECT, IDENTITY
 from ...execution import run_each
-from ...native import Array
+from ...native import Array, limits
 from ..ridge import Link, RidgeModel
 from . import metric
 from .cell import FEWEST_ROWS, Fitted, Orders, fit_cell
-from .gathering import Placing, assemble, cut_cells, deal, steps_to
+from .gathering import Placing, assemble, cut_cells, deal, most_cell_rows, steps_to
 from .layers import bytes_per_centre
 from .model import Cell, Patches, by_cell
 from .space import Space
@@ -22,8 +22,9 @@ from .space import Space
 _HELD_OUT_SHARE = 1 / 6
 # Of the target's deviation: smaller residuals are rounding.
 _ROUNDING = 1e-8
-# Past the first number of rows, at most the second are probed before all are read.
-_PROBED_FROM_ROWS, _PROBE_ROWS = 2**19, 2**18
+_PROBE_ROWS = 2**18
+# They take a third less time than the largest, for about a percent of error.
+_QUICK_LEAF_ROWS = 320
 # With more rows than this for each centre, further ones change little.
 _MOST_ROWS_PER_CENTRE = 64
 # Beside its coordinates, a row has a residual, a weight, a position and a key.
@@ -96,7 +97,8 @@ def patch(table: Table, overview: Survey, fit: Global, most_bytes: float, seed: 
     judges = replace(
         judges, y=residuals[held] / unit, weights=judges.weights / judges.weights.mean(dtype=np.float64)
     )
-    orders = Orders(owners, layout.learn, keys_of(judges), most_bytes / cuts.rows, seed)
+    leaf_rows = limits.MAX_PATCH_ROWS if len(cuts.shares) == 1 else _QUICK_LEAF_ROWS
+    orders = Orders(owners, layout.learn, keys_of(judges), leaf_rows, most_bytes / cuts.rows, seed)
     fitting = _Fitting(judges, by_cell(cuts.tree, judges.x), orders, has_groups)
     if overview.is_whole and len(placing.steady) == sample.x.shape[1]:
         # The sample spares a reading.
@@ -114,13 +116,13 @@ def patch(table: Table, overview: Survey, fit: Global, most_bytes: float, seed: 
 def _lay_out(schema: Schema, overview: Survey, fit: Global, unit: float, seed: int) -> _Layout | None:
     """Where rows are too many for one cell, those at hand show whether to read all, and which coordinates."""
     x = overview.sample.rows.x
-    space = Space.of(x, fit.model.predict(x), schema.columns_of(IDENTITY))
+    space = Space.of(x, fit.model.predict(x), schema.columns_of(IDENTITY), schema.columns_of(EFFECT))
     if len(space.owners) == 0:
         return None
     steady = np.setdiff1d(np.arange(x.shape[1]), schema.columns_of(EFFECT))
     placing = Placing(fit.model.predict, fit.link, space, unit, overview.max_weight, steady)
     hints = _hints(fit.model, space)
-    if overview.plenty is None or overview.count <= _PROBED_FROM_ROWS:
+    if overview.plenty is None or overview.count <= most_cell_rows(len(space.owners)):
         return _Layout(placing, np.exp(hints), partial(metric.learn, hints=hints))
     halves = [partial(placing.__call__, overview.plenty.take(slice(k, _PROBE_ROWS, 2))) for k in range(2)]
     probe = assemble(run_each("probe", halves, local=True), overview.plenty.groups is not None)
