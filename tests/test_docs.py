@@ -32,7 +32,12 @@ def test_a_page_runs(page, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("larger_than_memory", "R² 0.99"), ("recover_a_law", "sqrt("), ("bootstrap_parquet", "100%  sun")],
+    [
+        ("larger_than_memory", "R² 0.99"),
+        ("pharmacokinetics", "ke[12]"),
+        ("recover_a_law", "sqrt("),
+        ("bootstrap_parquet", "100%  sun"),
+    ],
 )
 def test_an_example_runs(name, expected, tmp_path):
     assert expected in run(str(ROOT / "examples" / f"{name}.py"), folder=tmp_path)

@@ -9,7 +9,7 @@ from ..formula import Formula, terms_of
 from ..formula.infix import to_text
 from ..native import Array, Programs
 
-# They predict twice for each column, each time at a cost for each column; this bounds the product.
+# They predict three times for each column, each time at a cost for each column; this bounds the product.
 _MOST_WORK, _FEWEST_ROWS = 400_000, 32
 # More would add up every wiggle of the model.
 _BINS = 8
@@ -30,7 +30,8 @@ def importances(predict: Callable[[Array], Array], x: Array, owners: Array) -> A
     """The variance of each owner's accumulated local effects, as shares.
 
     They are accumulated along paths, from the rows with the least steps to those with the largest, so that an
-    interaction counts although it averages out.
+    interaction counts although it averages out. That overstates a rough one, as a shuffle overstates an input
+    that others are tied to, so the smaller of the two counts.
     """
     x = x[: max(_MOST_WORK // x.shape[1] ** 2, _FEWEST_ROWS)]
     bins = min(_BINS, len(x))
@@ -46,7 +47,11 @@ def importances(predict: Callable[[Array], Array], x: Array, owners: Array) -> A
         steps, last = (
             np.take_along_axis((each - below) / size, paths, axis=1) for each in (above, own[members])
         )
-        variances[owner] = np.var(steps.cumsum(axis=0) - steps + last, axis=0).mean()
+        shuffled = x.copy()
+        # The rows are in random order, so a rotation is a shuffle.
+        shuffled[:, columns] = np.roll(x[:, columns], 1, axis=0)
+        along_paths = np.var(steps.cumsum(axis=0) - steps + last, axis=0).mean()
+        variances[owner] = np.fmin(along_paths, np.var((predict(shuffled) - own) / size) / 2)
     return variances / (variances.sum() or 1)
 
 

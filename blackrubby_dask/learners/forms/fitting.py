@@ -17,13 +17,13 @@ from .equations import Equations, Sums, add_up, merge
 from .errors import Errors
 from .layout import Layout
 from .model import FormModel
-from .starts import Explorer
+from .starts import OVERRULING_NATS, Explorer
 
 SEARCH_ROWS = 4096
 # Steps, and their length in standard errors at which to stop. In memory they are cheap, and give every digit.
 _ROUGH, _IN_MEMORY, _BY_PASSES = (40, 1e-2), (200, 1e-8), (30, 0.03)
 _BLOCK_ROWS, _TASK_ROWS = 2**15, 2**19
-_NOISE_ROUNDS, _STARTS_PER_LABEL = 4, 6
+_NOISE_ROUNDS, _STARTS_PER_LABEL, _MOST_TWINS = 4, 6, 3
 # Before the noise is known, a row fades at so many median residuals.
 _FADING = 4
 # Groups are dealt into as many buckets as these numbers allow, for all the values together.
@@ -123,19 +123,29 @@ class Fitter:
         return converge(self.layout, values, self.bounds, measure, *_ROUGH)[0]
 
     def _explored(self, rows: Rows, start: Array, rng: np.random.Generator) -> Array:
-        """All labels together; then each by itself, with the other constants held."""
-        form, layout = self.layout.form, self.layout
-        usual = Explorer(form, rows.take(slice(SEARCH_ROWS)), self.bounds).search(start, rng)
-        values = usual[layout.owners]
-        if layout.per:
-            own, labels = list(layout.per[0].constants), layout.per[0].places(rows.x)
-            bounds = np.where(np.isin(np.arange(len(usual)), own), self.bounds, usual)
-            order = np.argsort(labels, kind="stable")
-            for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
-                if len(members) > len(own):
-                    found = Explorer(form, rows.take(members), bounds).near(usual, _STARTS_PER_LABEL, rng)
-                    values[layout.firsts[own] + label] = found[own]
-        return self._polished(rows, values) if layout.per or len(rows) > SEARCH_ROWS else values
+        explorer = Explorer(self.layout.form, rows.take(slice(SEARCH_ROWS)), self.bounds)
+        usual = explorer.search(start, rng)
+        if not self.layout.per:
+            return self._polished(rows, usual) if len(rows) > SEARCH_ROWS else usual
+        # Two rates may swap while all the labels share them, and no longer once one is each label's own.
+        fits = [self._by_label(rows, each, rng) for each in explorer.twins(usual)[:_MOST_TWINS]]
+        with np.errstate(all="ignore"):
+            misses = ((rows.y - self.layout.predict(values, rows.x)) / self._unit for values in fits)
+            nats = len(rows) / 2 * np.log([rows.weights @ each**2 for each in misses])
+        nats[0] -= OVERRULING_NATS
+        return fits[int(np.nan_to_num(nats, nan=np.inf).argmin())]
+
+    def _by_label(self, rows: Rows, usual: Array, rng: np.random.Generator) -> Array:
+        """From the constants that suit all the labels: each by itself with the others held, then together."""
+        layout, values = self.layout, usual[self.layout.owners]
+        own, labels = list(layout.per[0].constants), layout.per[0].places(rows.x)
+        bounds = np.where(np.isin(np.arange(len(usual)), own), self.bounds, usual)
+        order = np.argsort(labels, kind="stable")
+        for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+            if len(members) > len(own):
+                found = Explorer(layout.form, rows.take(members), bounds).near(usual, _STARTS_PER_LABEL, rng)
+                values[layout.firsts[own] + label] = found[own]
+        return self._polished(rows, values)
 
     def _under_noise(
         self, plain: Array, start: Array, loss: str, rng: np.random.Generator

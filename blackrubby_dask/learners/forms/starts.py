@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +23,11 @@ _USUAL_SPREAD, _WIDE_SPREAD = 0.8, 3.0
 # In logarithms, the sizes of a function's argument over the rows.
 _ARGUMENTS = (-1.5, 3.0)
 # Optima whose losses differ by a smaller share are one fit, with constants swapped or signs turned.
-_TIED, _ROUNDING = 1e-6, 1e-22
+_TIED, _ROUNDING, _SAME = 1e-6, 1e-22, 1e-3
 # Among those, a negative constant counts as this share of being far from its start.
 _SIGN_COST = 1e-3
 # The user's start leads to the optimum that is meant, unless another is better by so many nats.
-_OVERRULING_NATS = 5
+OVERRULING_NATS = 5
 
 
 class Optima(NamedTuple):
@@ -76,7 +76,7 @@ class Explorer:
         meant = self.descend(
             self._select(completed, _SURVIVORS).best(1).values if completed[1:].size else completed
         )
-        is_good = meant.losses[0] <= found.losses.min() * np.exp(2 * _OVERRULING_NATS / len(self.rows))
+        is_good = meant.losses[0] <= found.losses.min() * np.exp(2 * OVERRULING_NATS / len(self.rows))
         return self._among_equals(meant if is_good else found, start)
 
     def near(self, usual: Array, count: int, rng: np.random.Generator) -> Array:
@@ -143,21 +143,34 @@ class Explorer:
             is_changed, np.where(rng.random((count, 1)) < 0.2, nudged, self._guesses(count, rng)), children
         )
 
+    def twins(self, values: Array) -> Array:
+        """The other fits that are as good, with two constants swapped or a sign turned.
+
+        `values` comes first.
+        """
+        varied = np.flatnonzero(self._is_varied)
+        turned = values * (1 - 2 * np.eye(len(values))[varied])
+        swapped = np.tile(values, (len(varied) * (len(varied) - 1) // 2, 1))
+        for row, (a, b) in zip(swapped, combinations(varied, 2), strict=True):
+            row[[a, b]] = row[[b, a]]
+        # A factor that is not linear, as in a*b/(c - d), must follow.
+        found, losses = self.descend(
+            np.vstack([values, np.abs(values), turned, swapped]), _SHORT_STEPS, _ROWS
+        )
+        with np.errstate(invalid="ignore"):
+            is_tied = np.abs(losses - losses[0]) <= _TIED * losses[0] + _ROUNDING
+        return np.vstack(
+            [values, found[is_tied & ~np.isclose(found, found[0], rtol=_SAME, atol=0).all(axis=1)]]
+        )
+
     def _among_equals(self, found: Optima, start: Array) -> Array:
         """The best fit, with constants swapped or signs turned: to be near `start`, or else positive."""
-        best, varied = found.best(1), np.flatnonzero(self._is_varied)
-        for _ in varied[: len(varied) * np.isfinite(best.losses[0])]:
-            turned = best.values * (1 - 2 * np.eye(len(start))[varied])
-            swapped = np.repeat(best.values, len(varied) ** 2, axis=0)
-            for row, (a, b) in zip(swapped, product(varied, varied), strict=True):
-                row[[a, b]] = row[[b, a]]
-            values, losses = best + self.descend(np.vstack([np.abs(best.values), turned, swapped]), 0, _ROWS)
-            # The swap of a constant with itself is the fit as it was.
-            is_tied = np.abs(losses - losses[-1]) <= _TIED * losses[-1] + _ROUNDING
-            gaps = np.abs(values - start)[:, varied] / (np.abs(values) + np.abs(start) + 1e-300)[:, varied]
-            costs = np.nansum(gaps**2, axis=1) + _SIGN_COST * (values < 0).sum(axis=1)
-            chosen = int(np.where(is_tied & (costs < costs[0] - 1e-9), costs, np.inf).argmin())
+        best = found.best(1).values[0]
+        for _ in range(self._is_varied.sum()):
+            values = self.twins(best)
+            gaps = (np.abs(values - start) / (np.abs(values) + np.abs(start) + 1e-300))[:, self._is_varied]
+            chosen = (np.nansum(gaps**2, axis=1) + _SIGN_COST * (values < 0).sum(axis=1)).argmin()
             if chosen == 0:
                 break
-            best = self.descend(values[chosen, None], 0)
-        return best.values[0]
+            best = self.descend(values[chosen, None]).values[0]
+        return best
