@@ -19,7 +19,9 @@ from distributed import Client, WorkerPlugin
 from helpers import QUICK, quick_fused, wavy
 
 from blackrubby_dask import BlackRubbyRegressor, bootstrap, native
+from blackrubby_dask.data import table
 from blackrubby_dask.execution import run_each
+from blackrubby_dask.learners.patches import gathering
 
 
 @pytest.fixture
@@ -48,7 +50,9 @@ def separate_cluster(tmp_path):
 
 @pytest.mark.xdist_group("killing")
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
-def test_killing_a_worker_in_every_phase_changes_no_bit(request, tmp_path):
+def test_killing_a_worker_in_every_phase_changes_no_bit(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(gathering, "_CELL_ROWS", 12_000)
+    monkeypatch.setattr(table, "_GATHERED_BYTES", 0)
     X, y = wavy(30_000)
     y += np.floor(3 * X[:, 1]) % 2
     dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(y=y), npartitions=6).to_parquet(
@@ -79,6 +83,7 @@ def test_killing_a_worker_in_every_phase_changes_no_bit(request, tmp_path):
         "resample",
         "refit",
         "rank",
+        "patches-fit",
     }
 
     class Killer(WorkerPlugin):

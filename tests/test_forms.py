@@ -91,7 +91,7 @@ def test_constants_that_the_data_cannot_determine_are_named(rng):
         ({"formula": "Vm*conc/(K + cnoc)"}, "mean 'conc'"),
         ({"formula": "Vm*Conc/(K + Conc)"}, "mean 'conc'"),
         ({"formula": "Vm*S/(K + S)"}, "uses no column"),
-        ({"formula": "a*conc + b*run"}, "an index"),
+        ({"formula": "a*conc + b*run"}, "no input column"),
         ({"formula": "a*conc*state"}, "holds labels"),
         ({"start": {"Km": 1}}, "start names 'Km'"),
         ({"start": {"K": 9}, "bounds": {"K": (0, 1)}}, "outside its bounds"),
@@ -232,3 +232,55 @@ def test_given_formulas_stay_on_the_front_and_keep_their_names(rng, tmp_path):
     assert front["given"].sum() == 2 and front.loc[front["given"], "loss"].max() > 0.9
     np.testing.assert_allclose(search.constants_, FormulaRegressor(ENZYME).fit(X, y).constants_, rtol=1e-6)
     assert list(search.select(front.loc[front["given"], "loss"].idxmax()).constants_.index) == ["a"]
+
+
+def test_a_found_constant_is_estimated_before_it_is_rounded(rng):
+    x = rng.uniform(0.1, 5, 80)
+    y = 2.003 * np.sqrt(x) + 0.02 * rng.standard_normal(80)
+    search = RubbyRegressor(generations=8, n_islands=1, loss="squared_error").fit(x, y)
+    assert str(search.formula_) == "2*sqrt(x0)"
+    assert search.constants_.loc["c1", "value"] == pytest.approx(np.sqrt(x) @ y / x.sum(), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_evenly_spaced_rows_give_the_slowest_wave_and_a_small_phase(seed, rng):
+    t = 1920 + np.arange(240) / 12
+    y = 49 + 11 * np.sin(2 * np.pi * t + 1) + 2 * rng.standard_normal(240)
+    values = FormulaRegressor("y = a*sin(2*pi*x0/P + p) + c", random_state=seed).fit(t, y).constants_["value"]
+    assert values["P"] == pytest.approx(1, abs=0.003) and abs(values["p"]) < 3.2 and values["a"] > 0
+
+
+def test_labels_far_from_the_others_find_their_own_optimum(rng):
+    X, speeds = (
+        pd.DataFrame({"t": np.tile(np.linspace(0, 10, 100), 8), "k": np.arange(800) // 100}),
+        rng.uniform(1, 6, 8),
+    )
+    model = FormulaRegressor("a*sin(w*t)", per={"w": "k"})
+    model.fit(X, 2 * np.sin(speeds[X["k"]] * X["t"]) + 0.1 * rng.standard_normal(800))
+    np.testing.assert_allclose(np.abs(model.constants_["value"]), [2, *speeds], atol=0.02)
+
+
+def test_a_narrow_peak_among_many_rows_is_found(rng):
+    x = np.linspace(0, 1000, 20_000)
+    y = 1 + 5 * np.exp(-((x - 613) ** 2) / 0.18) + 0.1 * rng.standard_normal(len(x))
+    table = FormulaRegressor("b + a*exp(-(x0 - m)**2/(2*s**2))").fit(x, y).constants_
+    np.testing.assert_allclose(table.loc[["m", "s"], "value"], [613, 0.3], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [("a + b*x0", 1.7e9 + np.arange(60)), ("a + b*x0 + c*x0**2 + d*x0**3", np.linspace(2000, 2020, 60))],
+)
+def test_polynomials_far_from_zero_agree_with_centred_ones(text, x, rng):
+    degree, centred = text.count("x0"), x - x.mean()
+    y = centred**degree + rng.standard_normal(60)
+    values, covariance = np.polyfit(centred, y, degree, cov=True)
+    leading = FormulaRegressor(text).fit(x, y).constants_.iloc[-1]
+    np.testing.assert_allclose(leading[:2], [values[0], covariance[0, 0] ** 0.5], rtol=1e-4)
+
+
+def test_relative_noise_gives_proportional_intervals(rng):
+    x = 10 ** rng.uniform(0, 4, 300)
+    model = FormulaRegressor("a*x0**b", loss="relative").fit(x, 10 * x**0.75 * rng.normal(1, 0.2, 300))
+    lower, upper = model.predict_interval(new := [2.0, 100, 9000])
+    np.testing.assert_allclose((upper - lower) / 2 / model.predict(new), 0.33, atol=0.07)

@@ -164,7 +164,8 @@ def test_bootstrap_and_plots_speak_of_the_users_columns(make):
     model, result = make().fit(X, y), bootstrap(make(), X, y, 30, 0)
     np.testing.assert_allclose(result.predict(X)["median"], model.predict(X), atol=0.2)
     assert set(result.column_inclusion_probabilities) <= set(X) and "<" not in "".join(result.coefficients)
-    assert {ax.get_xlabel() for ax in plots.plot_effects(model, X, y, result).axes} == set(X)
+    labels = {ax.get_xlabel().partition(":")[0] for ax in plots.plot_effects(model, X, y, result).axes}
+    assert labels == set(X) - {"wait"} | {"wait (s)"}
 
 
 @pytest.mark.parametrize("make", [fused, StagewiseSymbolicRegressor])

@@ -112,3 +112,13 @@ def test_trees_help_with_steps_and_leave_a_trend_whole(rng, tmp_path):
     )
     model.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X[:7]), model.predict(X)[:7])
+
+
+def test_wide_data_keeps_an_interaction_and_many_small_slopes(rng, tmp_path):
+    X = rng.uniform(-1, 1, (2500, 260))
+    truth = 3 * np.sin(3 * X[:, 7] * X[:, 211]) + 0.1 * X[:, 100:200].sum(axis=1)
+    model = fused(expansion_dim=256).fit(X[:2000], truth[:2000] + 0.1 * rng.standard_normal(2000))
+    assert np.std(model.predict(X[2000:]) - truth[2000:]) < 0.3
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {7, 211}
+    model.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X[:9]), model.predict(X[:9]))

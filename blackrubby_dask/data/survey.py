@@ -99,6 +99,12 @@ class Survey:
         plenty = plenty and replace(plenty, x=encode(plenty))
         return Survey(self.count, self.omitted, ranges, replace(self.sample, rows=rows), plenty=plenty)
 
+    def narrowed(self, columns: Array) -> "Survey":
+        rows = replace(self.sample.rows, x=self.sample.rows.x[:, columns])
+        plenty = self.plenty and replace(self.plenty, x=self.plenty.x[:, columns])
+        ranges = np.hstack([self.x_ranges[:, columns], self.ranges[:, -2:]])
+        return replace(self, ranges=ranges, sample=replace(self.sample, rows=rows), plenty=plenty)
+
     def retargeted(self, targets: Callable[[Rows], Array]) -> "Survey":
         """With other targets, whose range is that of the sample."""
         rows = replace(self.sample.rows, y=targets(self.sample.rows))

@@ -13,6 +13,8 @@ from .summary import shares
 
 # A fixed number, so that the result does not depend on the machine.
 _ISLANDS = 2
+# The kernel fits what a short search misses, so the search ends sooner than RubbyRegressor's.
+_EPOCH_GENERATIONS, _PATIENCE = 20, 0.2
 # A champion that explains less of the variance would only mislead.
 _LEAST_SHOWN_SCORE = 0.05
 
@@ -35,7 +37,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
     sym_population : int, default=128
         The size of each of the search's two islands.
     sym_generations : int, default=100
-        The length of the search.
+        The length of the search. It ends early once a fifth of them has brought no gain.
     sym_rows : int, default=1024
         The size of the sample that the search runs on.
     sym_top_k : int, default=6
@@ -118,6 +120,8 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             population=parameters.whole("sym_population", self.sym_population, 2, search.MAX_POPULATION),
             generations=parameters.whole("sym_generations", self.sym_generations, 1),
             islands=_ISLANDS,
+            epoch_generations=_EPOCH_GENERATIONS,
+            patience=_PATIENCE,
             turns=parameters.whole("sym_turns", self.sym_turns, 1, limits.MAX_TURNS),
         )
         finder = Finder(

@@ -39,9 +39,9 @@ class HasConstants:
         """The covariance of the constants, by name."""
         return self._form_model.covariance()
 
-    def _own_lines(self) -> list[str]:
+    def _constant_lines(self) -> list[str]:
         table = self.constants_
-        lines = [f"y = {self.form_}"] + [
+        lines = [
             f"  {row.Index} = {with_error(row.value, row.std_error)} {getattr(row, 'unit', '')}".rstrip()
             for row in table[:_MOST_SHOWN].itertuples()
         ]

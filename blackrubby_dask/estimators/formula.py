@@ -90,7 +90,7 @@ class FormulaRegressor(HasConstants, OneFormulaRegressor[FormModel]):
         form = given.read(columns)
         if hidden := [name for name in form.constants if name in others and name not in given.start]:
             raise ValueError(
-                f"The formula uses {hidden[0]!r}, an index, a coordinate or the target, and no column "
+                f"The formula uses {hidden[0]!r}, which is in the data, but is no input column "
                 "of X. Make it a column or, if it is a constant, rename it or give it a start."
             )
         return [name for k, name in enumerate(columns) if k in form.used or name in given.per.values()]
@@ -113,6 +113,9 @@ class FormulaRegressor(HasConstants, OneFormulaRegressor[FormModel]):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
         return tags
+
+    def _own_lines(self) -> list[str]:
+        return [f"y = {self.form_}", *self._constant_lines()]
 
     @property
     def _form_model(self) -> FormModel:

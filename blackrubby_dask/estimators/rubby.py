@@ -175,9 +175,9 @@ class RubbyRegressor(HasConstants, OneFormulaRegressor[Front]):
         return table.assign(unit=list(front.units[front.chosen])) if front.units else table
 
     def _own_lines(self) -> list[str]:
-        lines = OneFormulaRegressor._own_lines(self)
+        lines = super()._own_lines()
         if self._fit.model.constants and len(self.constants_):
-            lines = HasConstants._own_lines(self)
+            lines += [f"as {self.form_}, before rounding:", *self._constant_lines()]
         return [*lines, "front:", *(f"  {line}" for line in self.pareto_front_.lines())]
 
     @property

@@ -62,14 +62,17 @@ class Form:
         for k, column in enumerate(self.columns):
             own, other = (re.sub(r"[\W_]", "", each.casefold()) for each in (name, column))
             is_used, is_short = k in self.used, min(len(own), len(other)) < _SHORTEST_MISSPELT
-            if re.fullmatch(r"x\d+", name) and self.columns[k] == f"x{k}" and k == len(self.columns) - 1:
+            stem = re.fullmatch(r"(\D+)\d+", name)
+            if stem and re.fullmatch(rf"{re.escape(stem[1])}\d+", column):
+                return column
+            if not (is_used or is_short) and other.startswith(own):
                 return column
             if own == other and not (is_used and is_short):
                 return column
             # Beside `time`, `time0` and `time_half` are usual constants.
             if is_short or (is_used and re.fullmatch(rf"{re.escape(column)}(\d+|_.*)", name)):
                 continue
-            if difflib.SequenceMatcher(None, own, other).ratio() >= _ALIKE:
+            if own[0] == other[0] and difflib.SequenceMatcher(None, own, other).ratio() >= _ALIKE:
                 return column
         return None
 

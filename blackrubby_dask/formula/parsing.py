@@ -19,6 +19,9 @@ MAX_DEPTH = 200
 
 _BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 _CONSTANTS = {"pi": math.pi, "E": math.e, "e": math.e}
+_LOGARITHMS = {"log10": 10, "log2": 2}
+# As in `y = a*x`.
+_LEFT_SIDE = r"^\s*\w+\s*[=~](?!=)"
 # In backticks; or a keyword, as `lambda` is.
 _UNUSUAL_NAME = rf"`((?:[^`]|``)*)`|\b({'|'.join(word for word in keyword.kwlist if word.islower())})\b"
 _CALLS = {
@@ -54,7 +57,7 @@ def parse_freely(
     if isinstance(source, str):
         if readings := [re.escape(name) for name in names if isinstance(name, Verbatim)]:
             source = re.sub("|".join(readings), lambda found: quote(found[0]), source)
-        program = _from_text(source, scope, is_e_free)
+        program = _from_text(re.sub(_LEFT_SIDE, "", source), scope, is_e_free)
     elif hasattr(source, "free_symbols"):
         program = _from_sympy(source, scope, 0)
     else:
@@ -83,6 +86,8 @@ class _Scope(NamedTuple):
         return (Token("variable", self.columns.setdefault(name, len(self.columns))),)
 
     def call(self, name: str, arguments: Sequence[Program]) -> Program:
+        if name in _LOGARITHMS and name not in self.calls:
+            return (*self.call("log", arguments), Token("scale", 1, 1 / math.log(_LOGARITHMS[name])))
         if name not in self.calls:
             raise ValueError(f"The formula calls {name!r}; the functions are {sorted(self.calls)}.")
         function = self.calls[name]
@@ -143,7 +148,8 @@ def _from_text(text: str, scope: _Scope, is_e_free: bool) -> Program:
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 return scope.call(name, [read(argument, depth + 1) for argument in node.args])
         raise ValueError(
-            f"The formula {text[:80]!r} has a part that is not arithmetic on columns and finite numbers."
+            f"The formula {text[:80]!r} has a part that is not arithmetic on columns and finite numbers. "
+            "A name that is not a plain word goes in backticks."
         )
 
     try:

@@ -1,6 +1,6 @@
 """Folds a program into any other representation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from ..native import Program, operators
@@ -46,10 +46,20 @@ def terms_of(program: Program, factor: float = 1.0) -> list[tuple[Program, float
         return terms_of(operands, factor * {"shift": 1, "scale": top.value, "neg": -1}[top.op])
     if top.op not in ("add", "sub"):
         return [] if top.op == "constant" else [(program, factor)]
-    middle, missing = len(operands), 1
-    while missing:
-        middle -= 1
-        missing += operands[middle].arity - 1
+    middle = start_of(operands, len(operands))
     return terms_of(operands[:middle], factor) + terms_of(
         operands[middle:], factor if top.op == "add" else -factor
     )
+
+
+def start_of(program: Program, end: int) -> int:
+    """Where the subexpression that stops before `end` begins."""
+    missing = 1
+    while missing:
+        end -= 1
+        missing += program[end].arity - 1
+    return end
+
+
+def arguments_of(program: Program, functions: Collection[str]) -> list[Program]:
+    return [program[start_of(program, k) : k] for k, token in enumerate(program) if token.op in functions]

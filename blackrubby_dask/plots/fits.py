@@ -15,7 +15,7 @@ from ..uncertainty.result import BootstrapResult
 from .canvas import PLAIN, Scene, axes, scatter
 from .effects import Effect, band_name, shares_of
 
-_CURVE_POINTS = 400
+_CURVE_POINTS = 2000
 # With more labels, each keeps its curve, but not its band or its line in the legend.
 _MOST_BANDS, _MOST_CURVES = 5, 40
 _RESIDUAL_BINS, _ROWS_PER_BIN = 24, 5

@@ -12,6 +12,7 @@ from scipy import special
 from ..data import Rows, Survey, count_of, units_of
 from ..native import Array
 from .limits import NO_LIMITS, limits_shown
+from .noise import Noise
 from .noise_size import NoiseSize
 
 CALIBRATION_ROWS = 4096
@@ -61,6 +62,8 @@ class Calibration:
     limits: tuple[float, float] = NO_LIMITS
     held_out: HeldOut | None = None
     """Files of the first format have none."""
+    noise: Noise | None = None
+    """If the model has one that grows with the prediction. `size` then corrects it."""
 
     def bounds(
         self, predict: Callable[[Array], Array], alpha: float, x: Array, unknown: Array | float = 0.0
@@ -68,7 +71,7 @@ class Calibration:
         """Lower and upper. `unknown` is the deviation of a further error in each row."""
         lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
         prediction, distances = predict(x), self._distances(x)
-        sizes = self.size(x, prediction)
+        sizes = self.sizes(x, prediction)
         reaches = (
             np.outer(sizes * (1 + _GROWTH_PER_RANGE * distances), [middle - lower, upper - middle])
             * self.widening
@@ -82,6 +85,9 @@ class Calibration:
             reaches = np.hypot(reaches, special.ndtri(alpha / 2) * np.reshape(unknown, (-1, 1)))
         return np.clip((prediction + sizes * middle)[:, None] + reaches * [-1, 1], *self.limits)
 
+    def sizes(self, x: Array, prediction: Array) -> Array:
+        return self.size(x, prediction) * (self.noise.size(prediction) if self.noise else 1)
+
     def _distances(self, x: Array) -> Array:
         """How far each row lies beyond the training rows, in their ranges."""
         if self.ranges is None:
@@ -92,7 +98,12 @@ class Calibration:
 
 
 def calibrate(
-    overview: Survey, rows: Rows, prediction: Array, residuals: Array, blur: float = 0.0
+    overview: Survey,
+    rows: Rows,
+    prediction: Array,
+    residuals: Array,
+    blur: float = 0.0,
+    noise: Noise | None = None,
 ) -> Calibration:
     """`residuals` must be out of sample. Predictions within `blur` of each other count as alike."""
     usable = np.isfinite(residuals)
@@ -106,18 +117,21 @@ def calibrate(
             held_out=HeldOut.of(rows, residuals) if len(rows) else None,
         )
     units = units_of(rows)
-    size, scores = NoiseSize.fit(rows.x, prediction, residuals, blur, units)
+    noise = noise if noise and noise.power and noise.size(prediction).all() else None
+    relative = residuals / noise.size(prediction) if noise else residuals
+    size, scores = NoiseSize.fit(rows.x, prediction, relative, blur, units)
     calibration = Calibration(
         size,
         _PROBABILITIES,
         _quantiles(scores, count_of(units, len(rows))),
         ranges=overview.x_ranges,
         held_out=HeldOut.of(rows, residuals),
+        noise=noise,
     )
 
     def expected_below(value: float) -> float:
         with np.errstate(over="ignore"):
-            depths = (value - prediction) / size(rows.x, prediction)
+            depths = (value - prediction) / calibration.sizes(rows.x, prediction)
         return float(np.interp(depths, calibration.scores, _PROBABILITIES).sum())
 
     return replace(calibration, limits=limits_shown(rows.y, overview.y_range[:, 0], expected_below))

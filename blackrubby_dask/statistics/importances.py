@@ -10,7 +10,7 @@ from ..formula.infix import to_text
 from ..native import Array, Programs
 
 # They predict three times for each column, each time at a cost for each column; this bounds the product.
-_MOST_WORK, _FEWEST_ROWS = 400_000, 32
+_MOST_WORK, _FEWEST_ROWS = 400_000, 64
 # More would add up every wiggle of the model.
 _BINS = 8
 
@@ -26,19 +26,24 @@ def moved(predict: Callable[[Array], Array], x: Array, columns: Array, edges: Ar
     return values.reshape(2, *members.shape, *values.shape[1:])
 
 
-def importances(predict: Callable[[Array], Array], x: Array, owners: Array) -> Array:
+def importances(
+    predict: Callable[[Array], Array], x: Array, owners: Array, known: Array | None = None
+) -> Array:
     """The variance of each owner's accumulated local effects, as shares.
 
     They are accumulated along paths, from the rows with the least steps to those with the largest, so that an
     interaction counts although it averages out. That overstates a rough one, as a shuffle overstates an input
-    that others are tied to, so the smaller of the two counts.
+    that others are tied to, so the smaller of the two counts. `known` has each column's variance, or NaN.
     """
-    x = x[: max(_MOST_WORK // x.shape[1] ** 2, _FEWEST_ROWS)]
+    known = np.bincount(owners, np.full(len(owners), np.nan) if known is None else known)
+    wanted = np.flatnonzero(np.isnan(known))
+    x = x[: max(_MOST_WORK // (x.shape[1] * max(len(wanted), 1)), _FEWEST_ROWS)]
     bins = min(_BINS, len(x))
-    x, variances = x[: len(x) // bins * bins], np.zeros(owners.max() + 1)
+    x = x[: len(x) // bins * bins]
     own = predict(x)
     size = np.abs(own).max() or 1
-    for owner in range(len(variances)):
+    variances = known / size / size
+    for owner in wanted:
         columns = np.flatnonzero(owners == owner)
         order = np.argsort(x[:, columns[0]], kind="stable")
         members = order.reshape(bins, -1)

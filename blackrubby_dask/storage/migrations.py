@@ -32,7 +32,8 @@ def _from_1(node: Node) -> Any:
         case "design":
             kernel = node["kernel"]
             return node | {
-                "fourier": kernel | {"type": "fourier_block", "rounded": node["rounded"]},
+                "fourier": kernel
+                | {"type": "fourier_block", "rounded": node["rounded"], "columns_used": None},
                 "linear": {"type": "linear_block", "slopes": kernel["linear_scales"]},
                 # Only fitting needs to know whether they were penalised.
                 "formulas": node["columns"] | {"type": "formula_block", "is_penalised": False},
@@ -42,7 +43,14 @@ def _from_1(node: Node) -> Any:
             }
         case "calibration":
             size = node | {"type": "noise_size"}
-            return node | {"size": size, "ranges": None, "drift": 0.0, "held_out": None, "limits": _NO_LIMITS}
+            return node | {
+                "size": size,
+                "ranges": None,
+                "drift": 0.0,
+                "held_out": None,
+                "noise": None,
+                "limits": _NO_LIMITS,
+            }
         case "fused":
             return node | {
                 "limits": _NO_LIMITS,

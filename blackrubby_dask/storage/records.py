@@ -71,6 +71,9 @@ ENCODER = record(
 TARGETS = record("targets", Targets, names=each(TEXT), attributes=each(by_name(PLAIN)), is_table=FLAG)
 FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
 NOISE_SIZE = record("noise_size", NoiseSize, columns=INTEGERS, knots=REALS, levels=REALS)
+NOISE = record(
+    "noise", Noise, scale=REAL, offset=REAL, power=REAL, tails=TEXT, outlier_share=REAL, cutoff=REAL
+)
 HELD_OUT = record("held_out", HeldOut, rows=INTEGER, error=REAL, spread=REAL)
 CALIBRATION = record(
     "calibration",
@@ -82,6 +85,7 @@ CALIBRATION = record(
     ranges=optional(REALS),
     drift=REAL,
     held_out=optional(HELD_OUT),
+    noise=optional(NOISE),
     limits=each(REAL),
 )
 
@@ -94,6 +98,7 @@ FOURIER_BLOCK = record(
     knots=optional(REALS),
     levels=optional(REALS),
     rounded=FLAG,
+    columns_used=optional(INTEGERS),
 )
 LINEAR_BLOCK = record("linear_block", LinearBlock, slopes=REALS)
 FORMULA_BLOCK = record(
@@ -137,9 +142,6 @@ FUSED = record(
     limits=each(REAL),
 )
 
-NOISE = record(
-    "noise", Noise, scale=REAL, offset=REAL, power=REAL, tails=TEXT, outlier_share=REAL, cutoff=REAL
-)
 FORM = record("form", Form, program=PROGRAM, columns=each(TEXT), constants=each(TEXT))
 PER_LABEL = record(
     "per_label", PerLabel, column=INTEGER, constants=each(INTEGER), codes=REALS, texts=each(TEXT)

@@ -78,7 +78,7 @@ def assess(table: Table, fit: Fit[Any]) -> dict[str, float]:
         raise ValueError("No rows are left to score: all are non-finite or have a sample_weight of zero.")
     weight = total.scores.weight
     values = (
-        total.scores.r2,
+        total.scores.r2 if total.rows > 1 else np.nan,
         total.scores.squared_error**0.5,
         total.absolute_error / weight,
         total.covered / weight,

@@ -12,7 +12,7 @@ from ...native import Array
 from .layout import Layout
 
 # Of a diagonal of ones. In a direction with less, the data says nothing that rounding does not.
-_RESOLVED = 1e-12
+_RESOLVED, _RESOLVED_BY_ROOT, _WELL_CONDITIONED = 1e-12, 1e-26, 1e-8
 # A value that moves by this share along such a direction is not determined.
 _MOVING = 1e-4
 
@@ -23,6 +23,8 @@ class Sums(NamedTuple):
     grams: Array
     """Of [residual | derivatives], weighted."""
     counts: Array
+    root: Array | None = None
+    """Without labels: R, where RᵀR is the derivatives' Gram matrix. It has twice the digits."""
 
     @property
     def squares(self) -> Array:
@@ -44,29 +46,40 @@ def add_up(
             is_even = not (layout.per or buckets) and weights.min() == weights.max()
             if not is_even:
                 columns *= np.sqrt(weights)[:, None]
+            factor = weights[0] if is_even else 1
+            gram = factor * (columns.T @ columns)
+            sums = Sums(np.zeros((1, 1), np.intp), gram[None], np.array([np.count_nonzero(weights)]))
             if layout.per or buckets:
-                cells = np.column_stack(
-                    [layout.labels(block.x), buckets.of(block) if buckets else np.zeros(len(block), np.intp)]
+                cells = [
+                    layout.labels(block.x),
+                    buckets.of(block) if buckets else np.zeros(len(block), np.intp),
+                ]
+                sums = _by_cell(
+                    Sums(np.column_stack(cells), columns[:, :, None] * columns[:, None], weights > 0)
                 )
-                parts.append(_by_cell(Sums(cells, columns[:, :, None] * columns[:, None], weights > 0)))
-            else:
-                parts.append(
-                    Sums(
-                        np.zeros((1, 1), np.intp),
-                        (columns.T @ columns)[None] * (weights[0] if is_even else 1),
-                        np.array([np.count_nonzero(weights)]),
-                    )
-                )
+            is_rooted = not layout.per and len(gram) > 1 and np.isfinite(gram).all()
+            parts.append(
+                sums._replace(root=_root(columns[:, 1:], factor, gram[1:, 1:])) if is_rooted else sums
+            )
     width = 1 + len(layout.form.constants)
-    return (
-        merge(*parts)
-        if parts
-        else Sums(np.zeros((0, len(layout.per) + 1), np.intp), np.zeros((0, width, width)), np.zeros(0))
-    )
+    nothing = Sums(np.zeros((0, len(layout.per) + 1), np.intp), np.zeros((0, width, width)), np.zeros(0))
+    return merge(*parts) if parts else nothing
+
+
+def _root(columns: Array, factor: float, gram: Array) -> Array:
+    """By QR only where the Gram matrix has lost its digits, as it does for powers of a year."""
+    sizes = np.sqrt(gram.diagonal())
+    if sizes.all() and np.linalg.eigvalsh(scaled := gram / sizes / sizes[:, None])[0] > _WELL_CONDITIONED:
+        return np.linalg.cholesky(scaled).T * sizes
+    return factor**0.5 * np.linalg.qr(columns, "r")
 
 
 def merge(*parts: Sums) -> Sums:
-    return parts[0] if len(parts) == 1 else _by_cell(Sums(*map(np.concatenate, zip(*parts, strict=True))))
+    if len(parts) == 1:
+        return parts[0]
+    roots = [part.root for part in parts if part.root is not None]
+    sums = _by_cell(Sums(*map(np.concatenate, zip(*(part[:3] for part in parts), strict=True))))
+    return sums._replace(root=np.asarray(np.linalg.qr(np.vstack(roots), "r")) if roots else None)
 
 
 def _by_cell(sums: Sums) -> Sums:
@@ -137,10 +150,14 @@ class Equations:
         blocks, is_lost, rank = _root_of_inverse(own + raised[local][..., None] * np.eye(local.shape[1]))
         half = blocks.mT @ cross
         flat = half.reshape(local.size, len(common))
-        strengths, directions = np.linalg.eigh(rest + np.diag(raised[common]) - flat.T @ flat)
+        if self.sums.root is None:
+            strengths, directions = np.linalg.eigh(rest + np.diag(raised[common]) - flat.T @ flat)
+        else:
+            _, sizes, turned = np.linalg.svd(np.vstack([self.sums.root * scales, np.diag(np.sqrt(raised))]))
+            strengths, directions = sizes**2, turned.T
         moves = np.empty((len(scales), len(common)))
         moves[common], moves[local] = directions, -blocks @ half @ directions
-        is_resolved = strengths > _RESOLVED
+        is_resolved = strengths > (_RESOLVED if self.sums.root is None else _RESOLVED_BY_ROOT)
         lost = np.abs(moves[:, ~is_resolved])
         is_unknown = (lost > _MOVING * lost.max(axis=0, initial=0)).any(axis=1)
         is_unknown[local] |= is_lost

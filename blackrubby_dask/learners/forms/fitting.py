@@ -17,13 +17,17 @@ from .equations import Equations, Sums, add_up, merge
 from .errors import Errors
 from .layout import Layout
 from .model import FormModel
-from .starts import OVERRULING_NATS, Explorer
+from .starts import GUESSING_ROWS, OVERRULING_NATS, Explorer
 
 SEARCH_ROWS = 4096
 # Steps, and their length in standard errors at which to stop. In memory they are cheap, and give every digit.
 _ROUGH, _IN_MEMORY, _BY_PASSES = (40, 1e-2), (200, 1e-8), (30, 0.03)
 _BLOCK_ROWS, _TASK_ROWS = 2**15, 2**19
 _NOISE_ROUNDS, _STARTS_PER_LABEL, _MOST_TWINS = 4, 6, 3
+# In deviations: no Gaussian noise on the sample goes so far.
+_SURPRISING = 6
+# Labels get a whole search, the worst first, until so many in a row have gained nothing by it.
+_PATIENCE = 6
 # Before the noise is known, a row fades at so many median residuals.
 _FADING = 4
 # Groups are dealt into as many buckets as these numbers allow, for all the values together.
@@ -124,7 +128,7 @@ class Fitter:
 
     def _explored(self, rows: Rows, start: Array, rng: np.random.Generator) -> Array:
         explorer = Explorer(self.layout.form, rows.take(slice(SEARCH_ROWS)), self.bounds)
-        usual = explorer.search(start, rng)
+        usual = self._with_surprises(rows, explorer.search(start, rng), start, rng)
         if not self.layout.per:
             return self._polished(rows, usual) if len(rows) > SEARCH_ROWS else usual
         # Two rates may swap while all the labels share them, and no longer once one is each label's own.
@@ -135,17 +139,60 @@ class Fitter:
         nats[0] -= OVERRULING_NATS
         return fits[int(np.nan_to_num(nats, nan=np.inf).argmin())]
 
+    def _with_surprises(self, rows: Rows, usual: Array, start: Array, rng: np.random.Generator) -> Array:
+        """A narrow feature may lie between the few rows that guesses are tried on.
+
+        Its rows then stand out.
+        """
+        form = self.layout.form
+        with np.errstate(all="ignore"):
+            misses = rows.weights * ((rows.y - Layout(form).predict(usual, rows.x)) / self._unit) ** 2
+        if len(rows) <= GUESSING_ROWS or not misses.max() > _SURPRISING**2 * misses.mean():
+            return usual
+        chosen = np.append(np.argsort(-misses)[: GUESSING_ROWS // 4], np.arange(3 * GUESSING_ROWS // 4))
+        other = Explorer(form, rows.take(chosen), self.bounds).search(start, rng)
+        values, losses = Explorer(form, rows, self.bounds).descend(np.array([usual, other]))
+        return values[int(losses[0] > losses[1] * np.exp(2 * OVERRULING_NATS / len(rows)))]
+
     def _by_label(self, rows: Rows, usual: Array, rng: np.random.Generator) -> Array:
         """From the constants that suit all the labels: each by itself with the others held, then together."""
         layout, values = self.layout, usual[self.layout.owners]
         own, labels = list(layout.per[0].constants), layout.per[0].places(rows.x)
         bounds = np.where(np.isin(np.arange(len(usual)), own), self.bounds, usual)
-        order = np.argsort(labels, kind="stable")
-        for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
-            if len(members) > len(own):
-                found = Explorer(layout.form, rows.take(members), bounds).near(usual, _STARTS_PER_LABEL, rng)
-                values[layout.firsts[own] + label] = found[own]
+        parts = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+        known = [label for label, members in enumerate(parts) if len(members) > len(own)]
+        for label in known:
+            found = Explorer(layout.form, rows.take(parts[label]), bounds).near(usual, _STARTS_PER_LABEL, rng)
+            values[layout.local[label]] = found[own]
+        for _ in range(2):
+            values = self._polished(rows, values)
+            if not self._search_worst(rows, parts, known, values, rng):
+                return values
         return self._polished(rows, values)
+
+    def _search_worst(
+        self, rows: Rows, parts: list[Array], known: list[int], values: Array, rng: np.random.Generator
+    ) -> bool:
+        """Changes `values` where a label's optimum lies far from the others'. Returns whether any did."""
+        layout, own, misses_in_a_row, has_changed = self.layout, list(self.layout.per[0].constants), 0, False
+        with np.errstate(all="ignore"):
+            misses = rows.weights * ((rows.y - layout.predict(values, rows.x)) / self._unit) ** 2
+        # A shared factor shrinks while most labels are wrong, so it is free here.
+        is_free = np.isin(np.arange(len(layout.firsts)), own) | layout.form.is_linear
+        for label in sorted(known, key=lambda label: -misses[parts[label]].mean()):
+            members = rows.take(parts[label])
+            now = layout.at(values, members.x[:1])[0]
+            explorer = Explorer(layout.form, members, np.where(is_free, self.bounds, now))
+            found, losses = explorer.descend(np.array([now, explorer.search(np.full(len(now), np.nan), rng)]))
+            with np.errstate(all="ignore"):
+                is_better = (len(members) - is_free.sum()) / 2 * np.log(
+                    losses[0] / losses[1]
+                ) > OVERRULING_NATS
+            if is_better:
+                values[layout.local[label]], has_changed = found[1, own], True
+            if (misses_in_a_row := 0 if is_better else misses_in_a_row + 1) == _PATIENCE:
+                break
+        return has_changed
 
     def _under_noise(
         self, plain: Array, start: Array, loss: str, rng: np.random.Generator

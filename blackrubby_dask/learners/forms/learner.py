@@ -107,6 +107,10 @@ class FormLearner(Learner[FormModel]):
             if kinds[column] == LABEL:
                 known = table.texts_of({column: codes})
                 texts = [known.get(code, "") for code in codes.tolist()]
+            elif np.abs(codes).max(initial=0) >= 2**53:
+                raise ValueError(
+                    f"The numbers in {name!r} are too long to be told apart. Convert them to text."
+                )
             else:
                 texts = label_texts(codes).tolist()
             own = (
@@ -166,7 +170,9 @@ class FormLearner(Learner[FormModel]):
             )
         values = np.clip(values, *fitter.bounds[:, model.layout.owners])
         names = model.layout.names
-        coefficients = {names[k]: values[:, k] for k in model.layout.order}
+        # Resamples leave what is not determined where it was, which would pass for certainty.
+        shown = np.where(model.errors.freedom > 0, values, np.nan)
+        coefficients = {names[k]: shown[:, k] for k in model.layout.order}
         return Reweightings(FormEnsemble(model.layout, values), coefficients, units, fitter.overview)
 
 
@@ -206,4 +212,4 @@ def _calibrate(fitter: Fitter, fitted: Fitted) -> Calibration:
         residuals = left_out_residuals(
             residuals, slopes[:, fitter.is_free], weighted, overview.share_of(rows)
         )
-    return calibrate(overview, rows, prediction, residuals)
+    return calibrate(overview, rows, prediction, residuals, noise=model.noise)

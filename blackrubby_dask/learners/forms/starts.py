@@ -11,9 +11,10 @@ from ...data import Rows
 from ...execution import raise_if_cancelled
 from ...formula import Form
 from ...formula.balance import Balance, balance
-from ...native import Array
+from ...formula.tree import arguments_of
+from ...native import Array, Programs
 
-_ROWS = 384
+GUESSING_ROWS = 384
 # Guesses for each nonlinear constant, and for each that makes a wave, whose optimum is narrow.
 _GUESSES, _WAVE_GUESSES = 150, 500
 _ROUNDS, _PARENTS, _SURVIVORS = 5, 8, 32
@@ -28,6 +29,8 @@ _TIED, _ROUNDING, _SAME = 1e-6, 1e-22, 1e-3
 _SIGN_COST = 1e-3
 # The user's start leads to the optimum that is meant, unless another is better by so many nats.
 OVERRULING_NATS = 5
+# What a wave that is too fast for the rows must gain.
+_ALIAS_NATS = 10
 
 
 class Optima(NamedTuple):
@@ -55,7 +58,33 @@ class Explorer:
         raise_if_cancelled()
         rows, rules = self.rows.take(slice(most_rows)), np.column_stack([*self.bounds, self.form.is_linear])
         weights = rows.weights / rows.weights.max() / (np.abs(rows.y).max() or 1) ** 2
-        return Optima(*self.form.packed.fit_form((rows.x, rows.y, weights), rules, starts, steps))
+        values, losses = self.form.packed.fit_form((rows.x, rows.y, weights), rules, starts, steps)
+        if steps and self._phases:
+            losses *= np.exp(2 * _ALIAS_NATS / len(rows) * self._is_too_fast(values))
+        return Optima(values, losses)
+
+    @cached_property
+    def _phases(self) -> Programs | None:
+        arguments = arguments_of(self.form.program, ("sin", "cos"))
+        return Programs.pack(arguments) if arguments and self.form.used else None
+
+    def _is_too_fast(self, values: Array) -> Array:
+        """Whether a wave turns more than half from row to row. On even steps, a slower one fits as well."""
+        assert self._phases is not None
+        x = self.rows.x[:, self.form.used]
+        ends = self.rows.x[np.append(x.argmin(axis=0), x.argmax(axis=0))]
+        phases = self._phases.evaluate(
+            np.hstack([np.tile(ends, (len(values), 1)), np.repeat(values, len(ends), axis=0)])
+        )
+        with np.errstate(invalid="ignore"):
+            return (
+                np.ptp(phases.reshape(len(values), len(ends), len(self._phases)), axis=1).max(axis=1)
+                > np.pi * self._distinct
+            )
+
+    @cached_property
+    def _distinct(self) -> int:
+        return len(np.unique(self.rows.x[:, self.form.used], axis=0))
 
     def search(self, start: Array, rng: np.random.Generator) -> Array:
         """`start` is NaN where the user has given none."""
@@ -68,7 +97,7 @@ class Explorer:
             parents = found.best(_PARENTS).values
             found += self._select(self._offspring(parents, count // 2, rng), _SURVIVORS)
         found = self.descend(
-            self.descend(found.best(2 * _PARENTS).values, most_rows=_ROWS).best(_PARENTS).values
+            self.descend(found.best(2 * _PARENTS).values, most_rows=GUESSING_ROWS).best(_PARENTS).values
         )
         if not is_given.any():
             return self._among_equals(found, start)
@@ -85,7 +114,7 @@ class Explorer:
             _USUAL_SPREAD * rng.standard_normal((1 + count * self._is_varied.any(), len(usual)))
         )
         starts[0] = usual
-        values, losses = self.descend(starts, 3 * _SHORT_STEPS, _ROWS)
+        values, losses = self.descend(starts, 3 * _SHORT_STEPS, GUESSING_ROWS)
         losses[0] *= np.exp(-2 / len(self.rows))
         return values[losses.argmin()]
 
@@ -97,17 +126,21 @@ class Explorer:
     def _is_varied(self) -> Array:
         return ~np.array(self.form.is_linear, bool) & (self.bounds[0] < self.bounds[1])
 
+    @cached_property
+    def _is_phase(self) -> Array:
+        return (self._balance.by_argument[:, 1].round(6) == 1) & ~self._balance.by_column.round(6).any(axis=1)
+
     def _select(self, starts: Array, count: int) -> Optima:
         """The best as they stand and a few others, after some steps."""
-        values, losses = self.descend(starts, 0, _ROWS)
+        values, losses = self.descend(starts, 0, GUESSING_ROWS)
         lucky = np.flatnonzero(np.isfinite(losses))[: count // 3]
         return self.descend(
-            values[np.union1d(np.argsort(losses, kind="stable")[:count], lucky)], _SHORT_STEPS, _ROWS
+            values[np.union1d(np.argsort(losses, kind="stable")[:count], lucky)], _SHORT_STEPS, GUESSING_ROWS
         )
 
     def _guesses(self, count: int, rng: np.random.Generator) -> Array:
         by_column, by_argument, factors, anchors = self._balance
-        shape, table = (count, len(factors)), np.column_stack([self.rows.x, self.rows.y])[:_ROWS]
+        shape, table = (count, len(factors)), np.column_stack([self.rows.x, self.rows.y])[:GUESSING_ROWS]
         logs = factors + rng.normal(0, np.where(rng.random(shape) < 0.25, _WIDE_SPREAD, _USUAL_SPREAD))
         logs += by_argument[:, 0] * rng.uniform(*_ARGUMENTS, shape)
         logs += by_argument[:, 1] * rng.uniform(0, np.log(np.pi * len(table)), shape)
@@ -153,10 +186,13 @@ class Explorer:
         swapped = np.tile(values, (len(varied) * (len(varied) - 1) // 2, 1))
         for row, (a, b) in zip(swapped, combinations(varied, 2), strict=True):
             row[[a, b]] = row[[b, a]]
+        starts = np.vstack([values, np.abs(values), turned, swapped])
+        if self._is_phase.any():
+            # Half a turn, like a phase of the other sign, only turns the wave's sign.
+            wrapped = [np.where(self._is_phase, sign * starts % np.pi, starts) for sign in (1, -1)]
+            starts = np.vstack([starts, *wrapped, *(each - np.pi * self._is_phase for each in wrapped)])
         # A factor that is not linear, as in a*b/(c - d), must follow.
-        found, losses = self.descend(
-            np.vstack([values, np.abs(values), turned, swapped]), _SHORT_STEPS, _ROWS
-        )
+        found, losses = self.descend(starts, _SHORT_STEPS, GUESSING_ROWS)
         with np.errstate(invalid="ignore"):
             is_tied = np.abs(losses - losses[0]) <= _TIED * losses[0] + _ROUNDING
         return np.vstack(
@@ -169,7 +205,9 @@ class Explorer:
         for _ in range(self._is_varied.sum()):
             values = self.twins(best)
             gaps = (np.abs(values - start) / (np.abs(values) + np.abs(start) + 1e-300))[:, self._is_varied]
-            chosen = (np.nansum(gaps**2, axis=1) + _SIGN_COST * (values < 0).sum(axis=1)).argmin()
+            # A phase may be negative, but not many turns.
+            oddities = np.where(self._is_phase, np.abs(values) / (2 * np.pi), 2 * (values < 0))
+            chosen = (np.nansum(gaps**2, axis=1) + _SIGN_COST * oddities.sum(axis=1)).argmin()
             if chosen == 0:
                 break
             best = self.descend(values[chosen, None]).values[0]

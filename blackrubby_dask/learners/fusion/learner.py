@@ -1,7 +1,6 @@
 """Fits the fused model in stages: formulas, kernel, ridge and patches."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -43,6 +42,8 @@ class _Solved(NamedTuple):
     bandwidth: float
     is_led: bool
     solution: ridge.Solution
+    ignored: Array
+    """The columns of wide data that only the ridge uses."""
 
 
 class _Stages(NamedTuple):
@@ -79,7 +80,9 @@ class FusionLearner(Learner[FusedModel]):
         smooth = fused.ridge.design.target.restore(fused.ridge.parts(x)[0])
         drift = float(restored(solved.link, smooth, 0.0).std())
         fused = replace(fused, limits=NO_LIMITS if self.ridge_settings.bandwidth else calibration.limits)
-        shares = importances(fused.predict, x, np.array(table.schema.owners or range(x.shape[1])))
+        known = np.full(x.shape[1], np.nan)
+        known[solved.ignored] = fused.ridge.slope_variances()[solved.ignored]
+        shares = importances(fused.predict, x, np.array(table.schema.owners or range(x.shape[1])), known)
         overview = replace(overview, omitted=overview.omitted + omitted, plenty=None)
         return Learned(
             replace(fused, importances=shares),
@@ -105,7 +108,9 @@ class FusionLearner(Learner[FusedModel]):
     def rehearsal(self) -> "FusionLearner":
         narrower = replace(self.ridge_settings, pairs=min(self.ridge_settings.pairs, _REHEARSAL_PAIRS))
         finder = self.finder and replace(
-            self.finder, settings=self.finder.settings.shortened(_REHEARSAL_GENERATIONS), seconds=0.0
+            self.finder,
+            settings=replace(self.finder.settings.shortened(_REHEARSAL_GENERATIONS), islands=1),
+            seconds=0.0,
         )
         return FusionLearner(narrower, finder, self.solve_rows, patch_bytes=0.0)
 
@@ -173,7 +178,9 @@ class FusionLearner(Learner[FusedModel]):
         symbolic_share = solution.model.symbolic_share(overview.sample.rows.x[:_SUMMARY_ROWS])
         blended = None
         if is_open and self.patch_bytes > 2 * forest.MOST_BYTES and not solved.is_led:
-            blended = self._blend(table, tamed, places, left_out)
+            blended = self._blend(
+                tamed, [*table.schema.columns_of(IDENTITY), *solved.ignored], places, left_out
+            )
         model = FusedModel(
             solution.model,
             link,
@@ -197,9 +204,11 @@ class FusionLearner(Learner[FusedModel]):
         )
         return _Stages(overview, solved, doubt, model, scored, by_stage)
 
-    def _blend(self, table: Table, overview: Survey, places: Array, left_out: Array) -> forest.Blended | None:
+    def _blend(
+        self, overview: Survey, unused: list[int], places: Array, left_out: Array
+    ) -> forest.Blended | None:
         rows = overview.plenty or overview.sample.whole()
-        columns = np.setdiff1d(np.arange(rows.x.shape[1]), table.schema.columns_of(IDENTITY))
+        columns = np.setdiff1d(np.arange(rows.x.shape[1]), unused)
         if overview.count > _MOST_BLENDED_ROWS or len(rows) < _FEWEST_BLENDED_ROWS or len(columns) == 0:
             return None
         scored = overview.sample.rows.take(places)
@@ -218,7 +227,7 @@ class FusionLearner(Learner[FusedModel]):
     def _patch(self, table: Table, overview: Survey, solved: _Solved) -> Patched | None:
         solution = solved.solution
         scored = overview.sample.rows.take(solution.places)
-        fit = Global(solution.model, solved.link, scored, solution.left_out)
+        fit = Global(solution.model, solved.link, scored, solution.left_out, solved.ignored)
         room = self.patch_bytes - forest.MOST_BYTES * (self.patch_bytes > 2 * forest.MOST_BYTES)
         return patch(table, overview, fit, room, self.ridge_settings.seed)
 
@@ -229,12 +238,16 @@ def _gains(scored: Rows, by_stage: dict[str, Array]) -> dict[str, float]:
 
 
 def _solve(problem: ridge.Problem, table: Table) -> _Solved:
+    columns = np.arange(problem.sample.x.shape[1])
+    ignored = np.setdiff1d(columns, columns if problem.focus is None else problem.focus)
     choice, bandwidth, link, is_led = ridge.choose_kernel(problem)
     if link:
         assert choice.model is not None
-        targets = partial(link.tangent_targets, choice.model)
+        targets = link.tangent_targets(choice.model, problem.sample)
         problem, table = (
             replace(problem, survey=replace(problem.survey, plenty=None)).retargeted(targets),
             table.retargeted(targets),
         )
-    return _Solved(table, problem.survey, link, bandwidth, is_led, ridge.solve(problem, table, choice))
+    return _Solved(
+        table, problem.survey, link, bandwidth, is_led, ridge.solve(problem, table, choice), ignored
+    )

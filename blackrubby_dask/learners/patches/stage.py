@@ -68,6 +68,8 @@ class Global(NamedTuple):
     scored: Rows
     left_out: Array
     """Its predictions for `scored`, each without its own unit."""
+    ignored: Array
+    """The columns of wide data that are not worth a coordinate."""
 
 
 class _Layout(NamedTuple):
@@ -116,7 +118,9 @@ def patch(table: Table, overview: Survey, fit: Global, most_bytes: float, seed: 
 def _lay_out(schema: Schema, overview: Survey, fit: Global, unit: float, seed: int) -> _Layout | None:
     """Where rows are too many for one cell, those at hand show whether to read all, and which coordinates."""
     x = overview.sample.rows.x
-    space = Space.of(x, fit.model.predict(x), schema.columns_of(IDENTITY), schema.columns_of(EFFECT))
+    space = Space.of(
+        x, fit.model.predict(x), schema.columns_of(IDENTITY), [*schema.columns_of(EFFECT), *fit.ignored]
+    )
     if len(space.owners) == 0:
         return None
     steady = np.setdiff1d(np.arange(x.shape[1]), schema.columns_of(EFFECT))
@@ -139,7 +143,7 @@ def _lay_out(schema: Schema, overview: Survey, fit: Global, unit: float, seed: i
 def _hints(model: RidgeModel, space: Space) -> Array:
     """The global kernel's own scales."""
     fourier = model.design.fourier
-    speeds = np.log(fourier.amplitudes**2 @ fourier.frequencies**2 + 1e-300) / 2
+    speeds = np.log(fourier.speeds(fourier.amplitudes**2, model.design.linear.width) + 1e-300) / 2
     hints = np.clip(speeds - np.log(np.mean(np.exp(2 * speeds))) / 2, -3, 3)
     # The prediction and the labels count as usual ones.
     return np.append(np.append(hints, 0)[space.numbers], np.zeros(len(space.labels)))

@@ -1,6 +1,8 @@
 """A log-like scale for a skewed target, on which effects multiply."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -52,7 +54,12 @@ class Link:
         """Those that lead to `y`."""
         return (y - self.restore(levels)) / self.slopes(levels)
 
-    def tangent_targets(self, model: RidgeModel, rows: Rows) -> Array:
+    def tangent_targets(self, model: RidgeModel, sample: Rows) -> Callable[[Rows], Array]:
         """Least squares on these is a Newton step from `model` to the mean's level, not the mean level."""
-        levels = model.predict(rows.x)
+        # The step starts from the right total, or it would overshoot.
+        step = np.average(self.steps(sample.y, model.predict(sample.x)), weights=sample.weights)
+        return partial(self._on_tangents, model, float(np.log1p(max(step, 0))))
+
+    def _on_tangents(self, model: RidgeModel, rise: float, rows: Rows) -> Array:
+        levels = model.predict(rows.x) + rise
         return levels + self.steps(rows.y, levels)

@@ -38,6 +38,15 @@ class RidgeModel:
         smooth, symbolic = self.parts(x)
         return self.design.target.restore(smooth + symbolic)
 
+    def slope_variances(self) -> Array:
+        """To first order, the variance that each input gives the kernel's part of the prediction."""
+        design = self.design
+        strengths = (self.weights[design.span(design.fourier)].reshape(-1, 2) ** 2).sum(axis=1) / 2
+        squares = self.weights[design.span(design.linear)] ** 2 + design.fourier.speeds(
+            strengths, design.linear.width
+        )
+        return squares * design.target.spreads[0] ** 2
+
     def symbolic_share(self, x: Array) -> float:
         smooth, symbolic = (float(np.var(part)) for part in self.parts(x))
         return symbolic / (smooth + symbolic) if symbolic else 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...data.kinds import DATE
 from ...native import Array
 from ...statistics.calibration import CALIBRATION_ROWS
 from .features import Design, FormulaBlock, Scaler, plain_kernel
+from .focus import focus_of
 
 LEARNING_ROWS = 16_000
 """The kernel's training draws no more rows than this in all."""
@@ -69,6 +71,16 @@ class Problem:
     design: Design
     """With a stand-in for the kernel."""
     schema: Schema
+
+    @cached_property
+    def focus(self) -> Array | None:
+        return focus_of(self.sample, self.offer.formulas, self.schema.columns_of(IDENTITY))
+
+    def narrowed(self, columns: Array) -> "Problem":
+        """Without the formulas, which are of all the columns."""
+        kinds = tuple(self.schema.kinds[k] for k in columns) if self.schema.kinds else ()
+        survey, schema = self.survey.narrowed(columns), Schema(("",) * len(columns), False, kinds=kinds)
+        return pose(survey, Offer.nothing(survey.sample.rows), self.settings, schema)
 
     def retargeted(self, targets: Callable[[Rows], Array]) -> "Problem":
         """Without the formulas, which are for the old targets."""

@@ -13,6 +13,7 @@ from ...formula import Form, Formula, terms_of
 from ...native import Array, Own, Program, Programs, Token
 from ...native.programs import own_in
 from ...statistics.calibration import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
+from ...statistics.noise import Noise
 from ..learner import REHEARSALS, Learned, Learner
 from .budget import REHEARSAL_SHARE, plan_time, spare_seconds
 from .finalists import JUDGING_ROWS, Ranking, finish, weighing_of
@@ -90,13 +91,17 @@ class SearchLearner(Learner[Front]):
         rows = overview.sample.rows.take(
             slice(self.search_rows * (len(sample) >= 2 * self.search_rows), None)
         )
-        whole = Table.of_rows(table.schema, sample) if on_sample else table
-        named, chosen = entries(whole, overview, ranking, forms, referee, self.seed)
+        named, chosen = entries(
+            None if deadline else table, overview, ranking, forms, referee, self.seed, names
+        )
         programs, losses, constants, given = zip(*named, strict=True)
         front = Front(
             tuple(Formula(program, names) for program in programs),
             np.array(losses),
-            tuple(_calibrate(overview, rows, program) for program in programs),
+            tuple(
+                _calibrate(overview, rows, program, ranking.noise if k == chosen else None)
+                for k, program in enumerate(programs)
+            ),
             chosen,
             found.offspring,
             ranking.noise,
@@ -142,7 +147,7 @@ def _as_form(source: Any, names: Sequence[str], own: Sequence[Own]) -> Form:
     return Form.parse(source, names, own=own) if form.constants else form
 
 
-def _calibrate(overview: Survey, rows: Rows, program: Program) -> Calibration:
+def _calibrate(overview: Survey, rows: Rows, program: Program, noise: Noise | None) -> Calibration:
     columns = Programs.pack([program]).differentiate(rows.x)
     residuals = left_out_residuals(rows.y - columns[:, 0], columns[:, 1:], rows, overview.share_of(rows))
-    return calibrate(overview, rows, columns[:, 0], residuals)
+    return calibrate(overview, rows, columns[:, 0], residuals, noise=noise)

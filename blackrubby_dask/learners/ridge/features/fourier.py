@@ -22,6 +22,8 @@ class FourierBlock(Block):
     levels: Array | None = None
     rounded: bool = False
     """Whether Gram matrices use rounded features, and so the integer kernel."""
+    columns_used: Array | None = None
+    """The inputs that it has frequencies for, if not all."""
 
     @property
     def scales(self) -> Array:
@@ -31,8 +33,16 @@ class FourierBlock(Block):
     def is_learned(self) -> bool:
         return self.knots is not None
 
+    def speeds(self, strengths: Array, columns: int) -> Array:
+        """For each input, the mean squared frequency in radians, with each pair weighted by its strength."""
+        speeds = np.zeros(columns)
+        speeds[slice(None) if self.columns_used is None else self.columns_used] = (
+            strengths @ (2 * np.pi * self.frequencies) ** 2
+        )
+        return speeds
+
     def warp(self, inputs: Inputs) -> Array:
-        z = inputs.standardised
+        z = inputs.standardised if self.columns_used is None else inputs.standardised[:, self.columns_used]
         return z if self.knots is None or self.levels is None else native.warp(self.knots, self.levels, z)
 
     def columns(self, inputs: Inputs, weights: Array | None = None) -> Array:

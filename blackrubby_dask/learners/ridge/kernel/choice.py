@@ -1,19 +1,23 @@
 """The second stage: chooses the kernel and the target's scale, on the sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ....data import keys_of
+from ....data import Rows, keys_of
 from ....data.encoder import EFFECT
 from ....execution import run_each
+from ....native import Array
+from ..features import Kernel, LinearBlock
+from ..focus import usual_slope
 from ..link import Link
 from ..problem import Problem
 from . import descent
 from .judging import FEWEST_TO_TRAIN, Choice, accept, score
-from .learning import LearnedProcess, Proposal
+from .learning import LearnedProcess, Proposal, learn_process
 from .scale import choose_scale
 from .screening import Screened, kernel_at, screen
 
@@ -49,8 +53,17 @@ def choose_kernel(problem: Problem) -> Chosen:
         return _as_plain(problem, settings.bandwidth, problem.given_alpha)
     screened = screen(problem)
     is_led = problem.offer.loss < _LEADING_ERROR * screened.error
-    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, columns):
+    learned = columns if problem.focus is None else len(problem.focus)
+    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, learned):
         return _as_plain(problem, screened.bandwidth, screened.alpha)._replace(is_led=is_led)
+    if problem.focus is not None:
+        rivals = [_focused(problem, problem.focus), _plain(problem, screened.bandwidth, screened.alpha)]
+        choices = run_each("judge-kernel", [partial(score, problem, each) for each in rivals], local=True)
+        # The columns were picked on the rows that judge them.
+        flattery = learned / problem.units
+        return Chosen(
+            choices[int(choices[1].score - flattery < choices[0].score)], screened.bandwidth, None, is_led
+        )
     problem, process, link = choose_scale(problem, is_led)
     if is_led and not problem.given_alpha:
         drawn = process.random_features()
@@ -60,6 +73,21 @@ def choose_kernel(problem: Problem) -> Chosen:
     return Chosen(
         _best_learned(problem, process, None if link else screened), screened.bandwidth, link, is_led
     )
+
+
+def _focused(problem: Problem, focus: Array) -> Proposal:
+    """A kernel learned on a few columns, and a small slope for each of the others."""
+    narrow = problem.narrowed(focus)
+    choice = _best_learned(narrow, learn_process(narrow, on_residuals=False), None)
+    assert choice.model is not None
+    design, (x, y, weights) = problem.design, problem.sample.arrays
+    left = Rows(design.inputs(x), (y - choice.model.predict(x[:, focus])) / design.target.spreads[0], weights)
+    # The kernel has variance 1, and the noise α.
+    noise = float(np.average(left.y**2, weights=weights))
+    slopes = np.full(x.shape[1], usual_slope(left, noise) * (choice.alpha / (noise or 1)) ** 0.5 + 1e-9)
+    slopes[focus] = choice.design.linear.slopes
+    fourier = replace(choice.design.fourier, columns_used=focus)
+    return Proposal(Kernel(fourier, LinearBlock(slopes)), choice.alpha, choice.is_trained)
 
 
 def _as_plain(problem: Problem, bandwidth: float, alpha: float) -> Chosen:

@@ -10,7 +10,7 @@ from ....execution import run_each
 from ..features import Kernel, plain_kernel
 from ..leave_one_out import Judge
 from ..problem import Problem
-from ..solvers import on_rows
+from ..solvers import SpectralRidge, on_rows
 
 # Times the typical distance between rows: from rough to nearly linear.
 _BANDWIDTHS = 2.0 ** np.arange(-2, 4)
@@ -33,8 +33,13 @@ def kernel_at(problem: Problem, bandwidth: float, pairs: int) -> Kernel:
 
 
 def screen(problem: Problem) -> Screened:
+    # With a slope for each of many columns, only few rows make every α cheap.
+    is_wide = problem.focus is not None
+    count = (
+        min(problem.settings.select_rows, SpectralRidge.LARGEST) if is_wide else problem.settings.select_rows
+    )
     rows, given = (
-        problem.distinct.take(slice(problem.settings.select_rows)),
+        problem.distinct.take(slice(count)),
         problem.settings.bandwidth,
     )
     columns = rows.x.shape[1]
