@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import io
-import os
 import subprocess
 import sys
 from functools import partial
@@ -18,12 +17,14 @@ import pandas as pd
 import xarray as xr
 from common import header, row, seconds
 
-from blackrubby_dask import BlackRubbyRegressor, cli
+from blackrubby_dask import BlackRubbyRegressor, cli, load
 from blackrubby_dask.catalogue import ESTIMATORS
 from blackrubby_dask.cli.sources import Source
 
 CHUNK = 250_000
 HELP = "-m", "blackrubby_dask", "--help"
+FORM = "a*exp(b*x0) + c"
+MAKERS = ESTIMATORS | {"formula": partial(ESTIMATORS["formula"], FORM)}
 
 
 def containers(rows: int, columns: int) -> dict[str, tuple]:
@@ -34,7 +35,7 @@ def containers(rows: int, columns: int) -> dict[str, tuple]:
         + np.floor(X[:, columns // 2]) % 2
         + 0.2 * rng.standard_normal(rows)
     )
-    frame = pd.DataFrame(X).add_prefix("v").assign(y=y)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
     lazy = dd.from_pandas(frame, chunksize=CHUNK)
     grid = xr.Dataset(
         {
@@ -84,12 +85,12 @@ def matrix(rows: int, columns: int, folder: str) -> None:
         "",
         "",
     )
-    for name, make in ESTIMATORS.items():
+    for name, make in MAKERS.items():
         times = {method: {} for method in ("fit", "predict", "predict_interval", "score")}
         fit = "fit", path, "--target", "y", "--estimator", name, "--holdout", 0, "--out", saved
-        times["fit"]["command"] = command(*fit)
+        times["fit"]["command"] = command(*fit, *("--formula", FORM) * (name == "formula"))
         times["predict"]["command"] = command("predict", saved, path, "--out", Path(folder, "out.parquet"))
-        model = make.load(saved)
+        model = load(saved)
         for container, (X, y) in data.items():
             # The long fits are the same work through every container: see the throughput table.
             if times["fit"]["command"] < 5:
@@ -137,27 +138,12 @@ def throughput(folder: str) -> None:
 
     header("Latency", "Ours", "Target")
     X, y = (part[:2000] for part in data["NumPy"])
-    slowest = max(seconds(partial(make().fit(X, y).predict, X[:1]), 500) for make in ESTIMATORS.values())
+    slowest = max(seconds(partial(make().fit(X, y).predict, X[:1]), 500) for make in MAKERS.values())
     row("`predict` on one NumPy row, slowest estimator", f"{1e3 * slowest:.2f} ms", "0.2 ms")
     row(
         "`--help`",
         f"{seconds(partial(subprocess.check_output, [sys.executable, *HELP]), 5):.2f} s",
         "0.5 s",
-    )
-
-
-def avx2() -> None:
-    script = (
-        "from core import *; X, y = friedman_rows(200_000);"
-        "ours = seconds(lambda: BlackRubbyRegressor(**PLAIN).fit(X, y));"
-        "[race(f'Dask + BLAS {t.__name__}', ours, seconds(lambda: by_hand(X, y, t)), '')"
-        " for t in (np.float64, np.float32)]"
-    )
-    header("Fit 200,000 rows on AVX2; against OpenBLAS's Haswell kernels", "Ours", "Other", "Ratio", "")
-    variables = {"BLACKRUBBY_KERNELS": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
-    sys.stdout.flush()
-    subprocess.run(
-        [sys.executable, "-c", script], cwd=Path(__file__).parent, env=os.environ | variables, check=True
     )
 
 
@@ -167,7 +153,6 @@ if __name__ == "__main__":
     large = parser.parse_args().large
     with TemporaryDirectory() as scratch:
         throughput(scratch)
-        avx2()
         header("Milliseconds, fastest – slowest interface", "fit", "predict", "predict_interval", "score")
         for shape in [(100, 10), (10_000, 10), (10_000, 1), (10_000, 200), (large, 10)]:
             matrix(*shape, scratch)

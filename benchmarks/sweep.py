@@ -69,7 +69,9 @@ def trial(table: tuple[str, pd.DataFrame, pd.Series], estimators: list[str]) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("estimators", nargs="*", default=[*ESTIMATORS, *RIVALS])
+    parser.add_argument(
+        "estimators", nargs="*", default=[name for name in ESTIMATORS | RIVALS if name != "formula"]
+    )
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0, help="chooses the tables and their split")
     options = parser.parse_args()

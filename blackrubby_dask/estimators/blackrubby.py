@@ -13,8 +13,6 @@ from .summary import shares
 
 # A fixed number, so that the result does not depend on the machine.
 _ISLANDS = 2
-# The kernel fits what a short search misses, so the search ends sooner than RubbyRegressor's.
-_EPOCH_GENERATIONS, _PATIENCE = 20, 0.2
 # A champion that explains less of the variance would only mislead.
 _LEAST_SHOWN_SCORE = 0.05
 
@@ -120,8 +118,6 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
             population=parameters.whole("sym_population", self.sym_population, 2, search.MAX_POPULATION),
             generations=parameters.whole("sym_generations", self.sym_generations, 1),
             islands=_ISLANDS,
-            epoch_generations=_EPOCH_GENERATIONS,
-            patience=_PATIENCE,
             turns=parameters.whole("sym_turns", self.sym_turns, 1, limits.MAX_TURNS),
         )
         finder = Finder(

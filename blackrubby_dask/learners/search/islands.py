@@ -22,7 +22,8 @@ from .similarity import views_of
 _FIRST_ROUND_SECONDS, _ROUND_GROWTH, _LONGEST_ROUND_SECONDS = 0.15, 3, 3.0
 # An epoch must at least have time to build its libraries.
 _SETUP_SECONDS = 0.01
-_NOTABLE_NATS = 3.0
+# A search ends once this share of its generations has passed without such a gain.
+_PATIENCE, _NOTABLE_NATS = 0.5, 3.0
 _VIEWS, _LAWS_PER_VIEW = 4, 4
 
 
@@ -82,7 +83,7 @@ def evolve(
     for round_number in range(2**62):
         started = time.monotonic()
         if deadline is None:
-            budget = min(settings.epoch_generations, settings.generations - generations)
+            budget = min(EPOCH_GENERATIONS, settings.generations - generations)
             generations += budget
             live = partial(_live, generations=budget, seconds=math.inf)
         else:
@@ -106,7 +107,7 @@ def evolve(
         if deadline is not None:
             overhead = max(time.monotonic() - started - seconds, 0)
         is_spent = (
-            generations >= min(settings.generations, gained_at + settings.patience * settings.generations)
+            generations >= min(settings.generations, gained_at + _PATIENCE * settings.generations)
             if deadline is None
             else time.monotonic() + overhead + _SETUP_SECONDS > deadline
         )

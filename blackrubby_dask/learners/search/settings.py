@@ -21,9 +21,6 @@ class SearchSettings:
     max_size: int = 60
     operators: Collection[str] = native.USUAL_OPERATORS
     techniques: Collection[str] = native.TECHNIQUES
-    epoch_generations: int = EPOCH_GENERATIONS
-    patience: float = 0.5
-    """A search ends once this share of its generations has passed without a notable gain."""
 
     def shortened(self, generations: int) -> "SearchSettings":
         return replace(self, generations=min(self.generations, generations))
