@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,11 @@ class RowFunction:
 
     def in_memory(self, x: Any) -> Array:
         if len(x) <= _TASK_ROWS:
-            return self._slice(x, 0)
-        calls = [partial(self._slice, x, start) for start in range(0, len(x), _TASK_ROWS)]
+            return self(x)
+        # Equal tasks, and an even number of them, leave no core idle at the end.
+        ends = np.linspace(0, len(x), 2 * -(-len(x) // (2 * _TASK_ROWS)) + 1).astype(int)
+        calls = [partial(self._slice, x, slice(*pair)) for pair in pairwise(ends.tolist())]
         return np.concatenate(run_each("predict", calls, local=True))
 
-    def _slice(self, x: Any, start: int) -> Array:
-        return self(getattr(x, "iloc", x)[start : start + _TASK_ROWS])
+    def _slice(self, x: Any, rows: slice) -> Array:
+        return self(getattr(x, "iloc", x)[rows])

@@ -22,7 +22,7 @@ from .starts import GUESSING_ROWS, OVERRULING_NATS, Explorer
 SEARCH_ROWS = 4096
 # Steps, and their length in standard errors at which to stop. In memory they are cheap, and give every digit.
 _ROUGH, _IN_MEMORY, _BY_PASSES = (40, 1e-2), (200, 1e-8), (30, 0.03)
-_BLOCK_ROWS, _TASK_ROWS = 2**15, 2**19
+_BLOCK_ROWS, _TASK_ROWS = 2**16, 2**19
 _NOISE_ROUNDS, _STARTS_PER_LABEL, _MOST_TWINS = 4, 6, 3
 # In deviations: no Gaussian noise on the sample goes so far.
 _SURPRISING = 6
