@@ -48,7 +48,7 @@ class RowFunction:
 
     def in_memory(self, x: Any) -> Array:
         if len(x) <= _TASK_ROWS:
-            return self(x)
+            return self._slice(x, slice(0, len(x)))
         # Equal tasks, and an even number of them, leave no core idle at the end.
         ends = np.linspace(0, len(x), 2 * -(-len(x) // (2 * _TASK_ROWS)) + 1).astype(int)
         calls = [partial(self._slice, x, slice(*pair)) for pair in pairwise(ends.tolist())]
