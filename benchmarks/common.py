@@ -1,7 +1,9 @@
 """What the benchmarks share: data, timing and the results table."""
 
+import argparse
 import resource
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -58,3 +60,15 @@ def row(*cells: object) -> None:
 
 def race(what: str, ours: float, theirs: float, target: str) -> None:
     row(what, f"{ours:.3g} s", f"{theirs:.3g} s", f"{theirs / ours:.1f}× faster", target)
+
+
+def run_parts(description: str, needed: str, *functions: Callable[[Path], None]) -> None:
+    """All of them, or the one that --only names, on the folder that holds the file `needed`."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help=f"the folder that holds {needed}")
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in [options.only] if options.only else parts:
+        parts[name](options.data)

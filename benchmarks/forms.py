@@ -1,15 +1,13 @@
 """FormulaRegressor beside SciPy's curve_fit; its intervals' coverage; and what units are worth."""
 
-import argparse
 import json
-import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sympy
-from common import header, peak_memory, row, seconds
+from common import header, peak_memory, row, run_parts, seconds
 from scipy.optimize import curve_fit
 
 from blackrubby_dask import FormulaRegressor, RubbyRegressor
@@ -100,11 +98,4 @@ def units(_: Path, seeds: int = 2) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (many_rows, curves, coverage, units)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds curves.json")
-    parser.add_argument("--only", choices=parts)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for name in [options.only] if options.only else parts:
-        parts[name](options.data)
+    run_parts(__doc__, "curves.json", many_rows, curves, coverage, units)

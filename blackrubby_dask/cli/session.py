@@ -9,7 +9,6 @@ from typing import Any
 import fsspec
 
 from ..catalogue import load
-from ..data.kinds import NUMBER
 from ..estimators.regressor import Regressor
 from .paths import identity
 
@@ -42,5 +41,4 @@ def fitted_model(options: Namespace) -> Regressor:
 
 def kinds_of(model: Regressor) -> dict[str, str]:
     """Those of its inputs."""
-    names, kinds = model._schema.names, model._schema.kinds
-    return dict(zip(names, kinds or [NUMBER] * len(names), strict=True))
+    return dict(zip(model._schema.names, model._schema.all_kinds, strict=True))

@@ -34,6 +34,11 @@ class Schema:
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
         return cls(names, True, dimension)
 
+    @property
+    def all_kinds(self) -> tuple[str, ...]:
+        """One for each column."""
+        return self.kinds or (NUMBER,) * len(self.names)
+
     def columns_of(self, kind: str) -> list[int]:
         return [column for column, own in enumerate(self.kinds) if own == kind]
 

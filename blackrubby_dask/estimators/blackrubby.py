@@ -35,7 +35,7 @@ class BlackRubbyRegressor(Regressor[FusedModel]):
     sym_population : int, default=128
         The size of each of the search's two islands.
     sym_generations : int, default=100
-        The length of the search. It ends early once a fifth of them has brought no gain.
+        The length of the search. It ends early once half of them has brought no gain.
     sym_rows : int, default=1024
         The size of the sample that the search runs on.
     sym_top_k : int, default=6

@@ -13,7 +13,7 @@ from ..native.limits import MAX_CONSTANTS
 from ..native.programs import expanded
 from .formula import Formula
 from .parsing import parse_freely
-from .tree import WITH_NUMBER, fold
+from .tree import WITH_NUMBER, fold, start_of
 
 # Shorter names resemble each other by chance.
 _SHORTEST_MISSPELT = 3
@@ -51,12 +51,16 @@ class Form:
                     f"The formula uses {name!r}, which is not a column. Did you mean {meant!r}? "
                     "If it is a constant, rename it, or give it a start."
                 )
-        if constants and not (form.used or declared):
-            raise ValueError(
-                f"The formula uses no column: it would fit {list(constants)} as constants. "
-                f"The columns are {list(columns)[:50]}."
-            )
+        if constants and not declared:
+            form.require_column()
         return form
+
+    def require_column(self) -> None:
+        if not self.used:
+            raise ValueError(
+                f"The formula uses no column: it would fit {list(self.constants)} as constants. "
+                f"The columns are {list(self.columns)[:50]}."
+            )
 
     def _meant_by(self, name: str) -> str | None:
         for k, column in enumerate(self.columns):
@@ -84,15 +88,12 @@ class Form:
         stem = "c"
         while any(re.fullmatch(rf"{stem}\d+", name) for name in formula.names):
             stem += "_"
-        starts: list[int] = []
         for token in formula.program:
-            start = [starts.pop() for _ in range(token.arity)][-1] if token.arity else len(tokens)
-            starts.append(start)
             if not token.is_tunable or len(values) == MAX_CONSTANTS:
                 tokens.append(token)
                 continue
             tokens.insert(
-                start if token.op == "scale" else len(tokens),
+                start_of(tuple(tokens), len(tokens)) if token.op == "scale" else len(tokens),
                 Token("variable", len(formula.names) + len(values)),
             )
             tokens += [Token(WITH_NUMBER[token.op])] if token.op in WITH_NUMBER else []

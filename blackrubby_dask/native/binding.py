@@ -55,6 +55,10 @@ def describe(array: Array) -> Any:
     return ffi.new("br_matrix *", (ffi.cast("void *", array.ctypes.data), *shape, *strides[:2]))
 
 
+def optional(array: Array | None) -> Array | None:
+    return None if array is None else readable(array)
+
+
 @contextmanager
 def structure(name: str, *fields: Array | float | None) -> Iterator[Any]:
     """A C struct with each array as a `br_matrix`, valid within the block."""
@@ -63,7 +67,7 @@ def structure(name: str, *fields: Array | float | None) -> Iterator[Any]:
 
 
 def table(x: Array, y: Array, weights: Array | None) -> AbstractContextManager[Any]:
-    return structure("br_table", readable(x), readable(y), None if weights is None else readable(weights))
+    return structure("br_table", readable(x), readable(y), optional(weights))
 
 
 def readable(array: Array, dtype: DTypeLike = np.float64) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .binding import Array, call, catalog, describe, ffi, lib, readable, table
+from .binding import Array, call, catalog, describe, ffi, lib, optional, readable, table
 from .limits import HALL_CAPACITY
 from .operators import OPERATORS
 from .programs import Program, Programs, own_in
@@ -55,7 +55,7 @@ class Island:
         units: Array | None = None,
         **settings: float,
     ) -> None:
-        self._own, exponents = own_in(operators), None if units is None else readable(units)
+        self._own, exponents = own_in(operators), optional(units)
         records, described = (
             Programs.pack(known, self._own),
             ffi.NULL if exponents is None else describe(exponents),

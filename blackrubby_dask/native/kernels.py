@@ -2,11 +2,7 @@
 
 import numpy as np
 
-from .binding import Array, call, lib, readable
-
-
-def _optional(weights: Array | None) -> Array | None:
-    return None if weights is None else readable(weights)
+from .binding import Array, call, lib, optional, readable
 
 
 def ranges(x: Array) -> Array:
@@ -39,7 +35,7 @@ def warp(knots: Array, levels: Array, x: Array) -> Array:
 def features(frequencies: Array, x: Array, weights: Array | None = None, *, rounded: bool) -> Array:
     """Alternating cosines and sines, shape (rows, 2 pairs); `float32` if rounded."""
     out = np.empty((len(x), 2 * len(frequencies)), np.float32 if rounded else np.float64)
-    call(lib.br_features, readable(frequencies), readable(x), _optional(weights), rounded, out)
+    call(lib.br_features, readable(frequencies), readable(x), optional(weights), rounded, out)
     return out
 
 
@@ -49,7 +45,7 @@ def accumulate(
     """Adds the Gram matrix of [features | dense] to the lower triangle of `gram`."""
     if gram.dtype != np.float64 or not gram.flags.carray:
         raise ValueError("The Gram matrix must be a writable, C-contiguous float64 array.")
-    inputs = readable(frequencies), readable(x), readable(dense), _optional(weights)
+    inputs = readable(frequencies), readable(x), readable(dense), optional(weights)
     call(lib.br_accumulate, *inputs, rounded, gram)
 
 
@@ -73,6 +69,6 @@ def sweep(
     if values.dtype != np.float64 or not values.flags.behaved:
         raise ValueError("The values must be a writable float64 array.")
     pulls = np.zeros((len(frequencies), 2 + by_frequency * x.shape[1]))
-    inputs = readable(frequencies), readable(probes), readable(x), _optional(weights)
+    inputs = readable(frequencies), readable(probes), readable(x), optional(weights)
     call(lib.br_sweep, *inputs, rounded, values, pulls)
     return pulls

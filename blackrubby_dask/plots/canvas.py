@@ -41,7 +41,7 @@ class Scene:
         self.model, self.fit, self._inputs = model, model._fit, X
         self._table = model._open(X, y, None, fitted=model._expected)
         self.rows = survey(self._table, count, 0, allows_gaps=True).sample.rows
-        self.kinds = list(self.fit.schema.kinds or (NUMBER,) * self.rows.x.shape[1])
+        self.kinds = self.fit.schema.all_kinds
         self.labelled = {k for k, kind in enumerate(self.kinds) if kind == LABEL}
         self.labelled |= {each.column for each in self.fit.encoder.known_labels}
         self.y_name = "y" if getattr(y, "name", None) is None else str(y.name)

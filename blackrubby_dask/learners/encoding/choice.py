@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data import GapsError, Rows, Survey, Table, survey
 from ...data.encoder import DAY, IDENTITY, Encoder, Feature, Labels, typical_of, wall_clock
-from ...data.kinds import LABEL, NO_LABEL, NUMBER, is_date
+from ...data.kinds import LABEL, NO_LABEL, is_date
 from ...native import Array
 from ..learner import Learner, M
 from .effects import EFFECTS, with_effects
@@ -50,7 +50,7 @@ def with_encoding(
             pass
     size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(table.schema.names), 2048))
     overview = known or survey(table, size, 0, allows_gaps=True)
-    rows, kinds = overview.sample.whole(), table.schema.kinds or (NUMBER,) * len(table.schema.names)
+    rows, kinds = overview.sample.whole(), table.schema.all_kinds
     features = [
         feature for k in range(len(kinds)) for feature in _features(overview, rows, k, kinds, is_readable)
     ]

@@ -53,11 +53,8 @@ class Specification(NamedTuple):
             raise ValueError(
                 f"per names {missing[0]!r}, which is not a column. The columns are {list(columns)[:50]}."
             )
-        if not (form.used or self.per):
-            raise ValueError(
-                f"The formula uses no column: it would fit {list(form.constants)} as constants. "
-                f"The columns are {list(columns)[:50]}."
-            )
+        if not self.per:
+            form.require_column()
         return form
 
 
@@ -72,7 +69,7 @@ class FormLearner(Learner[FormModel]):
 
     def own_encoding(self, table: Table) -> tuple["FormLearner", Encoder]:
         schema, form = table.schema, self.specification.read(table.schema.names)
-        kinds = schema.kinds or (NUMBER,) * len(schema.names)
+        kinds = schema.all_kinds
         if labelled := [schema.names[k] for k in form.used if kinds[k] == LABEL]:
             raise ValueError(
                 f"The formula computes with {labelled[0]!r}, which holds labels. To give a constant a value "

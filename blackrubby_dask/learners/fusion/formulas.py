@@ -51,14 +51,11 @@ class Finder:
         looked_at = table if ranking.is_exact or not overview.plenty else _as_table(table.schema, overview)
         overview, ranking = search.second_look(looked_at, overview, ranking, self.rows, run)
         champion, sample = Formula(ranking.program, table.schema.names), overview.sample.whole()
-        offer = _offer(champion, ranking, sample, min(self.rows, len(sample)), self.most_formulas)
-        return overview, Found(
-            champion,
-            offer,
-            time.monotonic() - started,
-            ranking.noise,
-            scores.of_rows(sample, champion.evaluate).r2,
+        score = scores.of_rows(sample, champion.evaluate)
+        offer = _offer(
+            champion, score.unexplained, ranking, sample, min(self.rows, len(sample)), self.most_formulas
         )
+        return overview, Found(champion, offer, time.monotonic() - started, ranking.noise, score.r2)
 
     def _search(self, table: Table, overview: Survey, *starts: Program) -> search.Ranking:
         deadline = time.monotonic() + self.seconds if self.seconds else None
@@ -82,9 +79,9 @@ def hidden_columns(schema: Schema) -> list[int]:
 
 
 def _offer(
-    champion: Formula, ranking: search.Ranking, sample: Rows, searched_rows: int, most: int
+    champion: Formula, loss: float, ranking: search.Ranking, sample: Rows, searched_rows: int, most: int
 ) -> ridge.Offer:
-    loss, best = scores.of_rows(sample, champion.evaluate).unexplained, champion.program
+    best = champion.program
     # The champion's terms let the ridge reweigh it; simpler formulas may add what the kernel cannot.
     programs = list(dict.fromkeys([best, *dict(terms_of(best)), *ranking.programs[: ranking.chosen][::-2]]))
     is_exact = ranking.is_exact and loss < _EXACT_LOSS

@@ -177,7 +177,7 @@ class FusionLearner(Learner[FusedModel]):
         left_out = restored(link, solution.left_out[held], patched.steps if patched else 0.0)
         symbolic_share = solution.model.symbolic_share(overview.sample.rows.x[:_SUMMARY_ROWS])
         blended = None
-        if is_open and self.patch_bytes > 2 * forest.MOST_BYTES and not solved.is_led:
+        if is_open and self._has_room_for_trees and not solved.is_led:
             blended = self._blend(
                 tamed, [*table.schema.columns_of(IDENTITY), *solved.ignored], places, left_out
             )
@@ -194,15 +194,17 @@ class FusionLearner(Learner[FusedModel]):
             symbolic_share,
         )
         scored, doubt = overview.sample.rows.take(places), patched.doubt if patched else 0.0
-        by_stage = {
-            "kernel and formulas" if model.ridge.design.formulas.formulas else "kernel": restored(
-                link, solution.left_out[held], 0.0
-            )
-        }
-        by_stage |= ({"patches": left_out} if patched else {}) | (
-            {"trees": blended.left_out} if blended else {}
-        )
+        first = "kernel and formulas" if model.ridge.design.formulas.formulas else "kernel"
+        by_stage = {first: restored(link, solution.left_out[held], 0.0)}
+        if patched:
+            by_stage["patches"] = left_out
+        if blended:
+            by_stage["trees"] = blended.left_out
         return _Stages(overview, solved, doubt, model, scored, by_stage)
+
+    @property
+    def _has_room_for_trees(self) -> bool:
+        return self.patch_bytes > 2 * forest.MOST_BYTES
 
     def _blend(
         self, overview: Survey, unused: list[int], places: Array, left_out: Array
@@ -228,7 +230,7 @@ class FusionLearner(Learner[FusedModel]):
         solution = solved.solution
         scored = overview.sample.rows.take(solution.places)
         fit = Global(solution.model, solved.link, scored, solution.left_out, solved.ignored)
-        room = self.patch_bytes - forest.MOST_BYTES * (self.patch_bytes > 2 * forest.MOST_BYTES)
+        room = self.patch_bytes - forest.MOST_BYTES * self._has_room_for_trees
         return patch(table, overview, fit, room, self.ridge_settings.seed)
 
 
