@@ -1,6 +1,6 @@
 /* The C ABI of the native core.
  *
- * Calls start no threads, keep no global state and return a status. The caller owns every
+ * Calls start no threads, keep only scratch memory and return a status. The caller owns every
  * buffer, and outputs must not overlap inputs. A weight matrix may be NULL, for equal weights.
  * cffi reads this file as it is, so it has no preprocessor lines: include <stddef.h> and
  * <stdint.h> first.
@@ -64,6 +64,9 @@ br_status br_ranges(br_matrix *x, br_matrix *out);
 
 /* Hashes a vector of uint64_t in place. */
 br_status br_hash(uint64_t seed, br_matrix *values);
+
+/* Each value's place (uint64_t) in a sorted vector, or the length of that if it is not there. */
+br_status br_places(br_matrix *sorted, br_matrix *values, br_matrix *out);
 
 /* The XXH3 hash (uint64_t) of each run of bytes between two neighbouring ends (uint64_t). */
 br_status br_hash_texts(br_matrix *ends, br_matrix *bytes, br_matrix *out);

@@ -102,6 +102,7 @@ const Fuzzer = struct {
         const statuses = [_]root.Status{
             root.br_ranges(data.x, f.matrix(f64, 2, columns)),
             root.br_hash(1, f.matrix(u64, rows, 1)),
+            root.br_places(f.matrix(f64, sizes, 1), f.matrix(f64, rows, 1), f.matrix(u64, rows, 1)),
             root.br_hash_texts(f.matrix(u64, sizes + 1, 1), f.matrix(u8, columns, 1), f.matrix(u64, sizes, 1)),
             root.br_evaluate(list, data.x, f.matrix(f64, rows, count)),
             root.br_evaluate_single(list, f.matrix(f32, rows, columns), f.matrix(f32, rows, count)),

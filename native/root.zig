@@ -1,6 +1,8 @@
 //! The C ABI of `blackrubby.h`: checks arguments, and turns errors into status codes.
 const std = @import("std");
 const cpu = @import("cpu.zig");
+const lookup = @import("lookup.zig");
+const scratch = @import("scratch.zig");
 const survey = @import("survey.zig");
 const evaluation = @import("expression/evaluate.zig");
 const program = @import("expression/program.zig");
@@ -22,13 +24,14 @@ const Allocator = std.mem.Allocator;
 
 pub const Status = enum(i32) { ok, invalid_argument, invalid_program, out_of_memory };
 
-/// Runs `function` with an arena for its scratch space. Small jobs stay on the stack.
+/// Runs `function` with scratch space: a borrowed block, and an arena for what does not fit there.
 fn run(comptime function: anytype, arguments: anytype) Status {
     var arena = std.heap.ArenaAllocator.init(std.heap.page_allocator);
     defer arena.deinit();
-    var buffer: [64 << 10]u8 = undefined;
-    var scratch = std.heap.BufferFirstAllocator.init(&buffer, arena.allocator());
-    return status(@call(.auto, function, .{scratch.allocator()} ++ arguments));
+    const block = scratch.borrow();
+    defer if (block) |own| own.mutex.unlock();
+    var space = std.heap.BufferFirstAllocator.init(if (block) |own| own.bytes else &.{}, arena.allocator());
+    return status(@call(.auto, function, .{space.allocator()} ++ arguments));
 }
 
 fn status(result: matrices.Error!void) Status {
@@ -67,6 +70,15 @@ pub export fn br_hash(seed: u64, values: ?*const Matrix(u64)) Status {
     if (vector.columns != 1) return .invalid_argument;
     survey.hash(seed, vector);
     return .ok;
+}
+
+fn findPlaces(sorted: ?*const Doubles, values: ?*const Doubles, out: ?*const Matrix(u64)) !void {
+    const known, const count = .{ (try Doubles.checked(sorted)).rows, (try Doubles.checked(values)).rows };
+    lookup.places(try .shaped(sorted, known, 1), try .shaped(values, count, 1), try .shaped(out, count, 1));
+}
+
+pub export fn br_places(sorted: ?*const Doubles, values: ?*const Doubles, out: ?*const Matrix(u64)) Status {
+    return status(findPlaces(sorted, values, out));
 }
 
 fn hashTexts(ends: ?*const Matrix(u64), bytes: ?*const Matrix(u8), out: ?*const Matrix(u64)) !void {
@@ -538,4 +550,5 @@ test {
     _ = @import("math/strips.zig");
     _ = @import("search/genome/genome.zig");
     _ = handles;
+    _ = scratch;
 }

@@ -263,3 +263,10 @@ def test_every_line_of_the_core_fits_120_columns():
 def test_importing_the_package_loads_nothing_heavy():
     script = "import sys, blackrubby_dask; print(sorted({'numpy', 'dask', 'cffi'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 33, 1000])
+def test_places_agree_with_a_dictionary(count, rng):
+    known, values = np.sort(rng.choice(2000, count, replace=False)), np.append(np.arange(-1, 2001), np.nan)
+    expected = {value: place for place, value in enumerate(known.tolist())}
+    assert native.places(known, values).tolist() == [expected.get(value, count) for value in values.tolist()]

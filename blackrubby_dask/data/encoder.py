@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from .. import native
 from ..formula import Formula, Reading, Verbatim
 from ..native import Array
 from .kinds import DATE, DURATION, LABEL, NO_LABEL, NUMBER, zone_of
@@ -43,13 +44,7 @@ class Effects(NamedTuple):
 
     def places(self, codes: Array) -> Array:
         """Among `self.codes`, or one past the last."""
-        # A hash table over the rows, then a search in order, touches far less memory than a search for each.
-        rows, distinct = pd.factorize(codes, sort=True)
-        places = self.codes.searchsorted(distinct)
-        is_known = (
-            self.codes[np.minimum(places, len(self.codes) - 1)] == distinct if len(self.codes) else False
-        )
-        return np.where(is_known, places, len(self.codes))[rows]
+        return native.places(self.codes, codes)
 
 
 class Labels(NamedTuple):
@@ -88,7 +83,9 @@ class Encoder:
         if self._is_plain:
             return codes
         if looked_up is None:
-            looked_up = [each.values[each.places(codes[:, each.column])] for each in self.effects]
+            looked_up = [
+                each.values.take(each.places(codes[:, each.column]), axis=0) for each in self.effects
+            ]
         effects = {each.column: values for each, values in zip(self.effects, looked_up, strict=True)}
         clocks: dict[int, Array] = {}
         x = np.empty((len(codes), len(self.features)), order="F")

@@ -58,7 +58,7 @@ def kind_of(column: Any) -> str:
 
 def kind_in_text(cells: pd.Series) -> str:
     """What the first cells of a text column spell. Measurements and dates would be lost as labels."""
-    texts = cells.dropna().astype(str).str.strip()
+    texts = plain(cells).dropna().astype(str).str.strip()
     if texts.str.fullmatch(_ISO_DATE).mean() > 0.5:
         return f"{DATE} UTC" if texts.str.contains(OFFSET).any() else DATE
     if texts.str.fullmatch(r"-?\d+ days?,? \+?\d+:.*").mean() > 0.5:
@@ -115,7 +115,8 @@ def _label_codes(column: pd.Series) -> Array:
         # Finding the distinct labels takes longer than hashing all.
         ends, characters = _characters(column)
         joined = characters.tobytes()
-        if not any(part.encode() in joined for part in RESPELLED):
+        # One byte is far quicker to look for than several.
+        if not any(part[:1] in joined and part in joined for part in map(str.encode, RESPELLED)):
             return np.where(column.isna(), NO_LABEL, _hashed(ends, characters))
     places, codes, _ = labels_in(column)
     return np.append(codes, NO_LABEL)[places]

@@ -3,7 +3,7 @@
 from . import limits, operators, patches, trees
 from .binding import Array, kernel_level, usable_levels
 from .island import TECHNIQUES, Hall, Island, allows
-from .kernels import accumulate, features, hashes, predict_waves, ranges, sweep, text_hashes, warp
+from .kernels import accumulate, features, hashes, places, predict_waves, ranges, sweep, text_hashes, warp
 from .limits import MAX_LIBRARY_COLUMNS, MAX_SUBSETS, RESOLUTION
 from .limits import PROGRAM_CAPACITY as MAX_TUNED_TOKENS
 from .operators import ALIASES, OPERATORS, USUAL_OPERATORS, Own
@@ -35,6 +35,7 @@ __all__ = [
     "limits",
     "operators",
     "patches",
+    "places",
     "predict_waves",
     "ranges",
     "select",

@@ -26,6 +26,13 @@ def text_hashes(ends: Array, characters: Array) -> Array:
     return out
 
 
+def places(ordered: Array, values: Array) -> Array:
+    """Each value's place in `ordered`, or one past the last."""
+    out = np.empty(len(values), np.int64)
+    call(lib.br_places, readable(ordered), readable(values), out)
+    return out
+
+
 def warp(knots: Array, levels: Array, x: Array) -> Array:
     out = np.empty(x.shape, order="F")
     call(lib.br_warp, readable(knots), readable(levels), readable(x), out)

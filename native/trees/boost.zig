@@ -13,7 +13,12 @@ const column_share = 0.4;
 /// In rows of mean weight, whose residuals are 0. A leaf of one row keeps little of it.
 const prior_rows = 3;
 
-const Nodes = @Vector(leaves / 2, f32);
+/// So many columns are tallied in one sweep, so that none waits for its own last sum.
+const together = 4;
+/// A histogram's row is at least a cache line.
+const fewest_nodes = 8;
+
+const Column = struct { index: usize, top: u8, bins: [*]align(1) const u8 };
 const Cut = struct { column: usize = 0, bin: u8 = bins, gain: f32 = 0 };
 
 pub const Trees = struct {
@@ -35,6 +40,7 @@ pub fn grow(
 ) !void {
     var random: Random = .init(seed);
     const places, const tops = .{ try arena.alloc(u8, binned.rows), try arena.alloc(u8, binned.columns) };
+    const room = try arena.alloc(Column, binned.columns);
     const pulls = try arena.alloc([2]f32, @min(binned.rows, judged_rows));
     for (tops, 0..) |*top, j| top.* = std.mem.max(u8, binned.from(0, j)[0..binned.rows]);
     if (std.mem.max(u8, tops) >= bins) return error.InvalidArgument;
@@ -46,13 +52,14 @@ pub fn grow(
             pull.* = .{ @floatCast(weight * residuals.at(row, 0).*), @floatCast(weight) };
         }
         @memset(places, 0);
-        for (0..depth) |level| {
-            var best: Cut = .{};
+        inline for (0..depth) |level| {
             const sure = random.below(binned.columns);
+            var drawn: std.ArrayList(Column) = .initBuffer(room);
             for (tops, 0..) |top, j| if (j == sure or random.chance(column_share)) {
-                const cut = bestCut(binned.from(first, j)[0..pulls.len], top, places[first..][0..pulls.len], pulls);
-                if (cut.gain > best.gain) best = .{ .column = j, .bin = cut.bin, .gain = cut.gain };
+                drawn.appendAssumeCapacity(.{ .index = j, .top = top, .bins = binned.from(first, j) });
             };
+            const judged = places[first..][0..pulls.len];
+            const best = Level(@max(1 << level, fewest_nodes)).bestCut(drawn.items, judged, pulls);
             out.columns.at(tree, level).* = @intCast(best.column);
             out.cuts.at(tree, level).* = @floatFromInt(best.bin);
             for (places, binned.from(0, best.column)[0..places.len]) |*place, bin| {
@@ -68,27 +75,59 @@ pub fn grow(
     }
 }
 
-fn bestCut(column: []align(1) const u8, top: u8, places: []const u8, pulls: []const [2]f32) Cut {
-    var histogram: [bins][leaves / 2]@Vector(2, f32) = undefined;
-    @memset(histogram[0 .. top + 1], @splat(@splat(0)));
-    for (column, places, pulls) |bin, place, pull| histogram[bin][place] += pull;
-    var below: [bins][2]Nodes = undefined;
-    var total: [2]Nodes = @splat(@splat(0));
-    for (histogram[0 .. top + 1], below[0 .. top + 1]) |*entries, *sums| {
-        const parts = std.simd.deinterlace(2, @as(@Vector(leaves, f32), @as(*[leaves]f32, @ptrCast(entries)).*));
-        total = .{ total[0] + parts[0], total[1] + parts[1] };
-        sums.* = total;
-    }
-    var best: Cut = .{};
-    for (below[0..top], 0..) |sums, bin| {
-        const gain = simd.total(explained(sums[0], sums[1]) + explained(total[0] - sums[0], total[1] - sums[1]));
-        if (gain > best.gain) best = .{ .bin = @intCast(bin), .gain = gain };
-    }
-    return best;
-}
+fn Level(comptime nodes: usize) type {
+    return struct {
+        const Nodes = @Vector(nodes, f32);
+        /// For each bin and node, the weighted residuals and the weights.
+        const Histogram = [bins][nodes]@Vector(2, f32);
 
-inline fn explained(sums: Nodes, weights: Nodes) Nodes {
-    return sums * sums / (weights + simd.splat(Nodes, prior_rows));
+        fn bestCut(columns: []const Column, places: []const u8, pulls: []const [2]f32) Cut {
+            var best: Cut = .{};
+            var histograms: [together]Histogram = undefined;
+            var groups = std.mem.window(Column, columns, together, together);
+            while (groups.next()) |group| {
+                switch (group.len) {
+                    inline 1...together => |count| tally(count, group[0..count].*, places, pulls, &histograms),
+                    else => unreachable,
+                }
+                for (group, histograms[0..group.len]) |column, *histogram| improve(&best, column, histogram);
+            }
+            return best;
+        }
+
+        fn tally(
+            comptime count: usize,
+            group: [count]Column,
+            places: []const u8,
+            pulls: []const [2]f32,
+            noalias out: *[together]Histogram,
+        ) void {
+            for (group, out[0..count]) |column, *histogram| @memset(histogram[0 .. column.top + 1], @splat(@splat(0)));
+            for (places, pulls, 0..) |place, pull, row| inline for (group, out[0..count]) |column, *histogram| {
+                histogram[column.bins[row]][place] += pull;
+            };
+        }
+
+        fn improve(best: *Cut, column: Column, histogram: *const Histogram) void {
+            var below: [bins][2]Nodes = undefined;
+            var total: [2]Nodes = @splat(@splat(0));
+            for (histogram[0 .. column.top + 1], below[0 .. column.top + 1]) |*entries, *sums| {
+                const flat: @Vector(2 * nodes, f32) = @as(*const [2 * nodes]f32, @ptrCast(entries)).*;
+                const parts = std.simd.deinterlace(2, flat);
+                total = .{ total[0] + parts[0], total[1] + parts[1] };
+                sums.* = total;
+            }
+            for (below[0..column.top], 0..) |sums, bin| {
+                const above = explained(total[0] - sums[0], total[1] - sums[1]);
+                const gain = simd.total(explained(sums[0], sums[1]) + above);
+                if (gain > best.gain) best.* = .{ .column = column.index, .bin = @intCast(bin), .gain = gain };
+            }
+        }
+
+        inline fn explained(sums: Nodes, weights: Nodes) Nodes {
+            return sums * sums / (weights + simd.splat(Nodes, prior_rows));
+        }
+    };
 }
 
 /// The sum of the trees' values on each row.
