@@ -122,3 +122,10 @@ def test_wide_data_keeps_an_interaction_and_many_small_slopes(rng, tmp_path):
     assert set(np.argsort(model.feature_importances_)[-2:]) == {7, 211}
     model.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X[:9]), model.predict(X[:9]))
+
+
+def test_many_rows_of_few_inputs_can_train_a_kernel(rng):
+    X = rng.integers(2, size=(600_000, 3))
+    truth = X[:, 0] ^ X[:, 1] ^ X[:, 2]
+    model = fused(expansion_dim=16).fit(X, truth + rng.standard_normal(len(X)))
+    np.testing.assert_allclose(model.predict(X[:100]), truth[:100], atol=0.03)

@@ -18,7 +18,8 @@ def _input_keys(x: Array) -> Array:
     # Adding zero makes one value of the two zeros.
     bits = (x + 0.0).view(np.uint64)
     factors = native.hashes(np.arange(x.shape[1]), 0) | np.uint64(1)
-    return ((bits ^ (bits >> np.uint64(32))) * factors).sum(axis=1, dtype=np.uint64)
+    bits ^= bits >> np.uint64(32)
+    return np.einsum("ij,j->i", bits, factors)
 
 
 def keys_of(rows: Rows) -> Array:

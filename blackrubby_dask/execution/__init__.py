@@ -3,6 +3,7 @@
 from . import progress
 from .blas import one_blas_thread
 from .memory import can_allocate
+from .pairs import in_pairs
 from .plan import Graph, Plan, Sources, run_each
 from .quiet import ignoring
 from .schedulers import concurrency, is_on_cluster, limit_jobs
@@ -17,6 +18,7 @@ __all__ = [
     "concurrency",
     "guarded",
     "ignoring",
+    "in_pairs",
     "is_on_cluster",
     "limit_jobs",
     "one_blas_thread",

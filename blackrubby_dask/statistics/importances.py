@@ -1,10 +1,12 @@
 """How much each of the user's columns, or each of its terms, matters to a model."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ..data import Rows
+from ..execution import run_each
 from ..formula import Formula, terms_of
 from ..formula.infix import to_text
 from ..native import Array, Programs
@@ -43,21 +45,25 @@ def importances(
     own = predict(x)
     size = np.abs(own).max() or 1
     variances = known / size / size
-    for owner in wanted:
-        columns = np.flatnonzero(owners == owner)
-        order = np.argsort(x[:, columns[0]], kind="stable")
-        members = order.reshape(bins, -1)
-        below, above = moved(predict, x, columns, x[np.append(members[:, 0], order[-1])][:, columns], members)
-        paths = np.argsort(above - below, axis=1, kind="stable")
-        steps, last = (
-            np.take_along_axis((each - below) / size, paths, axis=1) for each in (above, own[members])
-        )
-        shuffled = x.copy()
-        # The rows are in random order, so a rotation is a shuffle.
-        shuffled[:, columns] = np.roll(x[:, columns], 1, axis=0)
-        along_paths = np.var(steps.cumsum(axis=0) - steps + last, axis=0).mean()
-        variances[owner] = np.fmin(along_paths, np.var((predict(shuffled) - own) / size) / 2)
+    calls = [partial(_variance, np.flatnonzero(owners == owner), bins, size) for owner in wanted]
+    variances[wanted] = run_each("importances", calls, predict, x, own, local=True)
     return variances / (variances.sum() or 1)
+
+
+def _variance(
+    columns: Array, bins: int, size: float, predict: Callable[[Array], Array], x: Array, own: Array
+) -> float:
+    """Of one owner's effect, in units of `size`. `own` has the predictions for `x`."""
+    order = np.argsort(x[:, columns[0]], kind="stable")
+    members = order.reshape(bins, -1)
+    below, above = moved(predict, x, columns, x[np.append(members[:, 0], order[-1])][:, columns], members)
+    paths = np.argsort(above - below, axis=1, kind="stable")
+    steps, last = (np.take_along_axis((each - below) / size, paths, axis=1) for each in (above, own[members]))
+    shuffled = x.copy()
+    # The rows are in random order, so a rotation is a shuffle.
+    shuffled[:, columns] = np.roll(x[:, columns], 1, axis=0)
+    along_paths = np.var(steps.cumsum(axis=0) - steps + last, axis=0).mean()
+    return float(np.fmin(along_paths, np.var((predict(shuffled) - own) / size) / 2))
 
 
 def term_shares(formula: Formula, rows: Rows) -> dict[str, float]:

@@ -5,7 +5,7 @@
 
 from .kernel.choice import choose_kernel
 from .link import Link
-from .memory import check_size, memory_bounded
+from .memory import check_size, is_bulky, memory_bounded
 from .model import RidgeModel
 from .problem import Offer, Problem, RidgeSettings, pose, sample_rows
 from .solve import Solution, solve
@@ -19,6 +19,7 @@ __all__ = [
     "Solution",
     "check_size",
     "choose_kernel",
+    "is_bulky",
     "memory_bounded",
     "pose",
     "sample_rows",

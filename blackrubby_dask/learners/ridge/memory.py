@@ -23,12 +23,16 @@ def check_size(pairs: int, columns: int, rows: int = 1) -> None:
             f"expansion_dim={pairs:,} makes {width:,} features, whose Gram matrix alone is "
             f"{8 * width**2 / 1e9:,.1f} GB. The limit is {MAX_WIDTH:,} features."
         )
-    if width > _WIDEST_IN_PARALLEL and not can_allocate(needed):
+    if is_bulky(pairs, columns) and not can_allocate(needed):
         raise ValueError(
             f"expansion_dim={pairs:,} makes {width:,} features, which need {needed / 1e9:,.1f} GB of memory. "
             "That is past this process's limit: lower expansion_dim."
         )
 
 
+def is_bulky(pairs: int, columns: int = 0) -> bool:
+    return 2 * pairs + columns > _WIDEST_IN_PARALLEL
+
+
 def memory_bounded(pairs: int, columns: int) -> AbstractContextManager[None]:
-    return limit_jobs(1) if 2 * pairs + columns > _WIDEST_IN_PARALLEL else nullcontext()
+    return limit_jobs(1) if is_bulky(pairs, columns) else nullcontext()

@@ -1,6 +1,5 @@
 """The second stage: chooses the kernel and the target's scale, on the sample."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from ..focus import usual_slope
 from ..link import Link
 from ..problem import Problem
 from . import descent
-from .judging import FEWEST_TO_TRAIN, Choice, accept, score
+from .judging import FEWEST_TO_TRAIN, Choice, accept, judging_rows, score
 from .learning import LearnedProcess, Proposal, learn_process
 from .scale import choose_scale
 from .screening import Screened, kernel_at, screen
@@ -33,6 +32,11 @@ _SILENCING_FACTOR = 100
 _WIDE_SHARE = 0.02
 # or on data so smooth and clean that it leaves less than this share of the variance.
 _SMOOTH_ERROR = 3e-3
+# Over the root of the judging rows, about three standard errors of a difference between scores.
+_SCORE_DOUBT = 5
+# On fewer rows, trained frequencies memorise some, which leaves the patches less to learn from, so doubt
+# counts against them. On more it counts for them, as they go on gaining beyond the sample.
+_EVEN_ROWS = 250_000
 
 
 class Chosen(NamedTuple):
@@ -65,14 +69,14 @@ def choose_kernel(problem: Problem) -> Chosen:
             choices[int(choices[1].score - flattery < choices[0].score)], screened.bandwidth, None, is_led
         )
     problem, process, link = choose_scale(problem, is_led)
+    drawn = None
     if is_led and not problem.given_alpha:
-        drawn = process.random_features()
-        quiet = score(problem, drawn, (1, _SILENCING_FACTOR))
-        if quiet.alpha > _SILENCING_FACTOR**0.5 * drawn.alpha:
-            return Chosen(quiet, screened.bandwidth, None, is_led)
-    return Chosen(
-        _best_learned(problem, process, None if link else screened), screened.bandwidth, link, is_led
-    )
+        proposal = process.random_features()
+        drawn = score(problem, proposal, (1, _SILENCING_FACTOR))
+        if drawn.alpha > _SILENCING_FACTOR**0.5 * proposal.alpha:
+            return Chosen(drawn, screened.bandwidth, None, is_led)
+    choice = _best_learned(problem, process, None if link else screened, drawn)
+    return Chosen(choice, screened.bandwidth, link, is_led)
 
 
 def _focused(problem: Problem, focus: Array) -> Proposal:
@@ -98,33 +102,43 @@ def _plain(problem: Problem, bandwidth: float, alpha: float) -> Proposal:
     return Proposal(kernel_at(problem, bandwidth, problem.settings.pairs), alpha)
 
 
-def _best_learned(problem: Problem, process: LearnedProcess, screened: Screened | None) -> Choice:
-    rivals: list[Callable[[], Proposal]] = [process.random_features]
-    if problem.units >= FEWEST_TO_TRAIN:
-        trained = partial(process.trained_features, problem.training_count)
-        rivals = [partial(_refined, problem, trained), *rivals]
+def _best_learned(
+    problem: Problem, process: LearnedProcess, screened: Screened | None, drawn: Choice | None = None
+) -> Choice:
+    """`drawn` has the process's random features, if they are scored already."""
     # Tuning a few numbers for each column flatters a learned kernel's score by about this much.
-    flattery = problem.sample.x.shape[1] / problem.units
+    flattery, plain = problem.sample.x.shape[1] / problem.units, None
     if screened and (flattery > _WIDE_SHARE or screened.error < _SMOOTH_ERROR):
-        rivals.append(partial(_plain, problem, screened.bandwidth, screened.alpha))
-    if screened and len(rivals) == 1:
-        return accept(problem, rivals[0]())
-    calls = [partial(_judged, propose) for propose in rivals]
-    choices = run_each("judge-kernel", calls, problem, local=True)
-    return min(choices, key=lambda each: each.score - flattery * (not each.design.fourier.is_learned))
+        plain = score(problem, _plain(problem, screened.bandwidth, screened.alpha))
+    may_train = problem.units >= FEWEST_TO_TRAIN
+    best = drawn or (score if plain or may_train or not screened else accept)(
+        problem, process.random_features()
+    )
+    if may_train:
+        best = _best_trained(problem, process, best)
+    return plain if plain and plain.score - flattery < best.score else best
 
 
-def _judged(propose: Callable[[], Proposal], problem: Problem) -> Choice:
-    return score(problem, propose())
+def _best_trained(problem: Problem, process: LearnedProcess, drawn: Choice) -> Choice:
+    """A few hundred trained frequencies show whether training the full width is worth it."""
+    trained = process.trained_features(problem.training_count)
+    doubt = _SCORE_DOUBT / judging_rows(problem) ** 0.5
+    if not score(problem, trained).score < drawn.score + doubt * min(
+        problem.survey.count / _EVEN_ROWS - 1, 1
+    ):
+        return drawn
+    refined = score(problem, _refined(problem, process.widened(trained)))
+    return refined if refined.score < drawn.score + doubt else drawn
 
 
-def _refined(problem: Problem, propose: Callable[[], Proposal]) -> Proposal:
+def _refined(problem: Problem, proposal: Proposal) -> Proposal:
     """On every row at hand but those that will judge it."""
-    proposal, plenty = propose(), problem.survey.plenty
+    plenty = problem.survey.plenty
     rows = problem.distinct.take(slice(problem.training_count))
     if plenty is not None:
         judges = problem.distinct.take(slice(problem.training_count, None))
-        rows = plenty.take(~np.isin(keys_of(plenty), keys_of(judges)))
+        # Where the inputs take few values, the judges have them all.
+        rows = plenty.take(~np.isin(keys_of(plenty), keys_of(judges))) or rows
     rows = rows.weighted(rows.weights / rows.weights.max())
     design = problem.design.with_kernel(proposal.kernel).with_rounding(True)
     # A label's effect differs by fold, and a kernel that resolved this would learn the folds by heart.

@@ -1,12 +1,16 @@
 """Trains the frequencies themselves: solve each batch's ridge exactly, then take one step on the map."""
 
+import copy
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from .... import native
 from ....data import Rows
-from ....execution import raise_if_cancelled
+from ....execution import in_pairs, raise_if_cancelled
 from ....native import Array, lapack
-from ..features import Kernel
+from ..features import Kernel, LinearBlock
 from .adam import Adam
 from .gaussian_process import LEAST_NOISE, Process, draw_batch
 from .warps import Warps
@@ -38,23 +42,38 @@ _JITTER = 3e-5
 def train(
     rows: Rows, warps: Warps, process: Process, pairs: int, rng: np.random.Generator
 ) -> tuple[Kernel, float]:
-    """A kernel of `pairs` pairs, and its α."""
+    """A kernel of at most `pairs` pairs, and its α."""
     trainer = _Trainer(warps, process, *process.draw(min(pairs, _TRAINED_PAIRS), rng))
     values = trainer.values
     adam = Adam(values, _RATES, _STEPS, warmup=_WARMUP_STEPS, by_row="directions")
-    for step in range(_STEPS):
-        raise_if_cancelled()
-        adam.step(trainer.gradients(draw_batch(rows, _BATCH_ROWS, rng), refresh=step % _REFRESH_STEPS == 0))
-
-    # Jittered copies fill the width, so that the model keeps gaining from rows beyond the sample.
-    radians, amplitudes = trainer.radians(), np.exp(values["amplitudes"])
-    parents = np.arange(pairs - len(radians)) % len(radians)
-    spread = radians * (amplitudes / np.linalg.norm(amplitudes))[:, None]
-    copies = radians[parents] + _COPY_JITTER * rng.standard_normal((len(parents), len(radians))) @ spread
+    # Two trainers share the values. The second's gradient is one step stale, which momentum hides.
+    trainers = trainer, copy.copy(trainer)
+    with in_pairs() as both:
+        for turn in range(_STEPS // 2):
+            raise_if_cancelled()
+            refresh = turn % _REFRESH_STEPS == 0
+            steps = (
+                partial(each.gradients, draw_batch(rows, _BATCH_ROWS, rng), refresh) for each in trainers
+            )
+            for gradients in both(*steps):
+                adam.step(gradients)
     trained = process._replace(warps=values["warps"], noise=values["noise"] - _FINAL_NOISE_FALL)
-    return trained.kernel(
-        warps, np.vstack([radians, copies]), np.append(amplitudes, _COPY_AMPLITUDE * amplitudes[parents])
+    return trained.kernel(warps, trainer.radians(), np.exp(values["amplitudes"]))
+
+
+def widened(kernel: Kernel, alpha: float, pairs: int, rng: np.random.Generator) -> tuple[Kernel, float]:
+    """Jittered copies fill the width, so that the model keeps gaining from rows beyond the sample."""
+    frequencies, amplitudes = kernel.fourier.frequencies, kernel.fourier.amplitudes
+    parents = np.arange(pairs - len(amplitudes)) % len(amplitudes)
+    jitter = rng.standard_normal((len(parents), len(amplitudes))) @ (frequencies * amplitudes[:, None])
+    amplitudes = np.append(amplitudes, _COPY_AMPLITUDE * amplitudes[parents])
+    size = float(np.linalg.norm(amplitudes))
+    fourier = replace(
+        kernel.fourier,
+        frequencies=np.vstack([frequencies, frequencies[parents] + _COPY_JITTER * jitter]),
+        amplitudes=amplitudes / size,
     )
+    return Kernel(fourier, LinearBlock(kernel.linear.slopes / size)), alpha / size**2
 
 
 class _Trainer:
@@ -72,7 +91,6 @@ class _Trainer:
         if len(self._reach) <= _MOST_MIXED_COLUMNS:
             self.values["mixing"] = np.eye(len(self._reach))
         self._width = 2 * len(radians) + len(self._reach) + 1
-        self._gram = np.zeros((self._width + 1, self._width + 1))
         # How far the data, rather than the prior, decides each weight.
         self._determined = np.zeros(self._width)
 
@@ -87,9 +105,9 @@ class _Trainer:
         scales = np.concatenate([np.repeat(np.exp(values["amplitudes"]), 2), self._linear_scales, [1.0]])
         warped = self._warps(batch.x, values["warps"])
         dense = np.column_stack([batch.x, np.ones(len(weights)), batch.y])
-        self._gram.fill(0)
-        native.accumulate(self._gram, turns, warped, dense, weights, rounded=True)
-        solution = self._solve(noise / scales**2, refresh)
+        gram = np.zeros((self._width + 1, self._width + 1))
+        native.accumulate(gram, turns, warped, dense, weights, rounded=True)
+        solution = self._solve(gram, noise / scales**2, refresh)
         if solution is None:
             return {"noise": -np.ones(1)}
 
@@ -112,14 +130,12 @@ class _Trainer:
         }
         return gradients | ({"mixing": values["directions"].T @ by_radians} if "mixing" in values else {})
 
-    def _solve(self, penalties: Array, refresh: bool) -> Array | None:
-        factor = self._gram[:-1, :-1].astype(np.float32).T
-        factor.flat[:: self._width + 1] = self._gram.diagonal()[:-1] * (1 + _JITTER) + penalties
+    def _solve(self, gram: Array, penalties: Array, refresh: bool) -> Array | None:
+        factor = gram[:-1, :-1].astype(np.float32).T
+        factor.flat[:: self._width + 1] = gram.diagonal()[:-1] * (1 + _JITTER) + penalties
         if not lapack.cholesky(factor):
             return None
-        solution = lapack.solve_factor(
-            factor, lapack.solve_factor(factor, self._gram[-1, :-1], transposed=True)
-        )
+        solution = lapack.solve_factor(factor, lapack.solve_factor(factor, gram[-1, :-1], transposed=True))
         if refresh:
             inverse = lapack.invert_factor(factor)
             self._determined = 1 - penalties * np.einsum("ij,ij->i", inverse, inverse)

@@ -10,7 +10,7 @@ from scipy.special import gammaincinv
 
 from ....data import Rows
 from ....execution import raise_if_cancelled
-from ....native import Array, Programs, Token, lapack
+from ....native import Array, lapack
 from ..features import FourierBlock, Kernel, LinearBlock
 from .adam import Adam
 from .warps import Warps
@@ -24,14 +24,10 @@ LEAST_NOISE, _LEAST_WEIGHT = 1e-6, 1e-9
 # The prior on length scales grows with the columns for each row, up to a strength that few rows can overcome.
 _PRIOR_PER_COLUMN, _STRONGEST_PRIOR = 20, 2
 
-# exp(-r) and r, of x0 = 5 d², by the native evaluator: NumPy would take a pass for each operation.
-_ROOT = (Token("variable"), Token("abs"), Token("power", value=0.5))
-_DECAY = Programs.pack(
-    [(*_ROOT, Token("neg"), Token("exp"), *_ROOT, Token("shift", value=1.0), Token("mul"))]
-)
-_CURVE = Programs.pack(
-    [(*_ROOT, Token("neg"), Token("exp"), Token("variable"), Token("mul"), Token("scale", value=1 / 3))]
-)
+# With more noise than this share of the variance, single precision factors a covariance in half the time.
+_ROUGH_NOISE = 1e-3
+# A kernel is level from this distance on, at 3e-7. Smaller values would end as slow subnormal numbers.
+_REACH = 20
 
 
 class Process(NamedTuple):
@@ -113,37 +109,36 @@ def gradients(process: Process, warps: Warps, batch: Rows) -> dict[str, Array]:
     """Of the negative log marginal likelihood, which is ½ tr(Q dK) with Q = K⁻¹ - K⁻¹y yᵀK⁻¹."""
     count = len(batch.y)
     warped, linear = warps(batch.x, process.warps), batch.x * np.exp(process.linear_scales)
-    with_constant = np.hstack([linear, np.ones((count, 1))])
-    # The copy keeps NumPy from its symmetric product, which is the slower one for so few columns.
-    covariance = with_constant @ with_constant.T.copy()
     noise = 1 / np.maximum(batch.weights, _LEAST_WEIGHT)
+    with_constant = np.hstack([linear, np.ones((count, 1))])
+    total = np.exp(2 * process.amplitudes).sum() + np.vdot(with_constant, with_constant) / count
+    dtype = np.float32 if process.noise_variance * noise.min() > _ROUGH_NOISE * total else np.float64
+    # Two copies keep NumPy from its symmetric product, which is the slower one for so few columns.
+    covariance = with_constant.astype(dtype) @ with_constant.T.astype(dtype)
     covariance.flat[:: count + 1] += process.noise_variance * noise
     is_shared = None if batch.groups is None else batch.groups[:, None] == batch.groups
     if is_shared is not None:
-        covariance += np.exp(2 * process.shared_noise) * is_shared
+        covariance[is_shared] += np.exp(2 * process.shared_noise[0])
     parts = []
     for inverse_lengths, amplitude in zip(process.inverse_lengths, process.amplitudes, strict=True):
-        points = warped * np.exp(inverse_lengths)
-        norms, ones = np.einsum("ij,ij->i", points, points)[:, None], np.ones((count, 1))
-        distances = (
-            np.hstack([points, norms, ones]) @ np.hstack([-10 * points, 5 * ones, 5 * norms]).T
-        ).reshape(-1, 1)
-        decay, curve = (program.evaluate(distances).reshape(count, count) for program in (_DECAY, _CURVE))
-        curve += decay
-        variance = np.exp(2 * amplitude)
+        points, variance = warped * np.exp(inverse_lengths), float(np.exp(2 * amplitude))
+        curve, decay = _matern(points, dtype)
         covariance += variance * curve
         parts.append((points, variance, curve, decay))
 
     if not lapack.cholesky(covariance.T):
         return {"noise": -np.ones(1)}
     q = lapack.invert(covariance.T)
-    solved = q @ batch.y
+    solved = q @ batch.y.astype(dtype)
     q -= np.outer(solved, solved)
 
     by_points = []
     for points, variance, _, decay in parts:
         decay *= q
-        by_points.append(5 / 3 * variance * (decay @ points - decay.sum(axis=1)[:, None] * points))
+        # A point does not pull on itself, and that large term would cost digits.
+        decay.flat[:: count + 1] = 0
+        sums = decay @ np.hstack([points, np.ones((count, 1))], dtype=dtype)
+        by_points.append(5 / 3 * variance * (sums[:, :-1] - sums[:, -1:] * points))
     by_warped = np.einsum("gij,gj->ij", by_points, np.exp(process.inverse_lengths))
     return {
         "warps": warps.gradient(batch.x, process.warps, by_warped),
@@ -151,7 +146,24 @@ def gradients(process: Process, warps: Warps, batch: Rows) -> dict[str, Array]:
             [np.einsum("ij,ij->j", by, part[0]) for by, part in zip(by_points, parts, strict=True)]
         ),
         "amplitudes": np.array([variance * np.vdot(q, curve) for _, variance, curve, _ in parts]),
-        "linear_scales": np.einsum("ij,ij->j", q @ linear, linear),
+        "linear_scales": np.einsum("ij,ij->j", q @ linear.astype(dtype), linear),
         "noise": np.exp(2 * process.noise) * (q.diagonal() @ noise),
         "shared_noise": np.exp(2 * process.shared_noise) * (0 if is_shared is None else q[is_shared].sum()),
     }
+
+
+def _matern(points: Array, dtype: type) -> tuple[Array, Array]:
+    """`(1 + r + r²/3) exp(-r)` and `(1 + r) exp(-r)`, where r is √5 times the distance between two points."""
+    norms, ones = np.einsum("ij,ij->i", points, points)[:, None], np.ones((len(points), 1))
+    exact = np.hstack([points, norms, ones]) @ np.hstack([-10 * points, 5 * ones, 5 * norms]).T
+    # In place where it can be, as each new matrix is another pass through memory.
+    curve = exact.astype(dtype, copy=False)
+    decay = np.sqrt(np.clip(curve, 0, _REACH**2, out=curve))
+    fall = np.negative(decay)
+    np.exp(fall, out=fall)
+    decay += 1
+    decay *= fall
+    curve *= fall
+    curve *= 1 / 3
+    curve += decay
+    return curve, decay

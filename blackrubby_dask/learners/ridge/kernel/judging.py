@@ -43,7 +43,9 @@ def accept(problem: Problem, proposal: Proposal) -> Choice:
     design, alpha = _quickest_design(problem, proposal), problem.given_alpha or proposal.alpha
     if design.fourier.rounded:
         rows = problem.distinct.take(slice(-_PRECISION_ROWS, None))
-        judge, trial = solve_on(problem, design, rows, _held(problem, _PRECISION_SCORED_ROWS), alpha, (1,))
+        judge, trial = solve_on(
+            problem, design, rows, judging_rows(problem, _PRECISION_SCORED_ROWS), alpha, (1,)
+        )
         design = design.with_rounding(not is_rounding_harmful(problem, judge, trial, len(rows)))
         alpha = trial.alpha * rows.weights.max()
     return Choice(design, alpha, proposal.is_trained)
@@ -52,7 +54,7 @@ def accept(problem: Problem, proposal: Proposal) -> Choice:
 def score(problem: Problem, proposal: Proposal, factors: Sequence[float] = (1,)) -> Choice:
     """A kernel's leave-one-out score on the sample, at the best of `factors` times its α."""
     design, alpha = _quickest_design(problem, proposal), problem.given_alpha or proposal.alpha
-    rows, scored = problem.distinct, _held(problem, _JUDGING_ROWS)
+    rows, scored = problem.distinct, judging_rows(problem)
     judge, trial = solve_on(problem, design, rows, scored, alpha, factors)
     if design.fourier.rounded and is_rounding_harmful(problem, judge, trial, len(rows)):
         design = design.with_rounding(False)
@@ -63,7 +65,7 @@ def score(problem: Problem, proposal: Proposal, factors: Sequence[float] = (1,))
     return Choice(design, trial.alpha * rows.weights.max(), proposal.is_trained, trial.score, model)
 
 
-def _held(problem: Problem, most: int) -> int:
+def judging_rows(problem: Problem, most: int = _JUDGING_ROWS) -> int:
     """How many of the last rows no kernel was trained on."""
     count = len(problem.distinct)
     return min(count - problem.training_count if problem.units >= FEWEST_TO_TRAIN else count, most)

@@ -37,10 +37,14 @@ class LearnedProcess:
         return Proposal(kernel, alpha * self.mean_weight)
 
     def trained_features(self, count: int) -> Proposal:
-        """From the first `count` rows."""
+        """A few hundred, from the first `count` rows."""
         rows, rng = self.rows.take(slice(count)), np.random.default_rng([self.seed, 3])
         kernel, alpha = frequencies.train(rows, self.warps, self.process, self.pairs, rng)
         return Proposal(kernel, alpha * self.mean_weight, is_trained=True)
+
+    def widened(self, trained: Proposal) -> Proposal:
+        rng = np.random.default_rng([self.seed, 7])
+        return Proposal(*frequencies.widened(trained.kernel, trained.alpha, self.pairs, rng), is_trained=True)
 
 
 def learn_process(problem: Problem, on_residuals: bool) -> LearnedProcess:

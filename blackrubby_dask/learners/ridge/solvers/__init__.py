@@ -31,7 +31,8 @@ def is_dual(rows: int, width: int) -> bool:
 def on_rows(design: Design, rows: Rows, scored: slice | Array) -> Ridge:
     """The quicker solver for rows in memory."""
     width = len(design.base_scales)
-    is_spectral = width <= SpectralRidge.LARGEST or is_dual(len(rows), width)
+    is_narrow = width <= SpectralRidge.LARGEST and len(rows.y[scored]) == len(rows)
+    is_spectral = is_narrow or is_dual(len(rows), width)
     if rows.groups is not None and len(folds := Folds.of(rows)) > 1:
         if is_spectral:
             return FoldedRidge.of_rows(design.with_rounding(False), rows, rows.take(scored))

@@ -19,13 +19,9 @@ _TASK_ROWS, _FEWEST_TASKS = (5000, 8 * _BATCH_UNIT), 8
 
 
 def of_rows(rows: Rows, design: Design) -> Array:
-    return _accumulate([rows], design, 1.0)
-
-
-def of_rows_in_parts(rows: Rows, design: Design) -> Array:
-    """As `of_rows`, on two threads."""
-    calls = [partial(of_rows, rows.take(slice(start, None, 2))) for start in range(2)]
-    return operator.add(*run_each("pilot", calls, design, local=True))
+    """On two threads."""
+    calls = [partial(_accumulate, [rows.take(slice(start, None, 2))], design, 1.0) for start in range(2)]
+    return operator.add(*run_each("sample-gram", calls, local=True))
 
 
 def of_table(table: Table, design: Design, max_weight: float, batch_size: int, folds: Folds | None) -> Array:

@@ -102,7 +102,7 @@ def pilot_weights(design: Design, rows: Rows, alpha: float) -> Array:
 
 
 def _pilot(design: Design, rows: Rows, alpha: float) -> _Pilot:
-    upper = gram.unpack(gram.of_rows_in_parts(rows, design), design)
+    upper = gram.unpack(gram.of_rows(rows, design), design)
     factor = factorize(upper[:-1, :-1], alpha * design.penalties + _LEAST_PENALTY * rows.weights.sum())
     draws = np.random.default_rng(0).standard_normal((len(factor), _PROJECTIONS))
     half = np.column_stack([lapack.solve_factor(factor, upper[:-1, -1], transposed=True), draws])
