@@ -1,5 +1,7 @@
 """Frames as users hold them: labels, gaps, dates and several targets."""
 
+import sys
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -15,6 +17,7 @@ from helpers import QUICK
 from blackrubby_dask import BlackRubbyRegressor, RubbyRegressor, SymbolicRegressor, bootstrap, load, plots
 from blackrubby_dask.additive import StagewiseSymbolicRegressor
 from blackrubby_dask.cli import main
+from blackrubby_dask.data import Table
 
 HOSTILE = "a'); import os #\\ $x$ `b`\n"
 
@@ -328,3 +331,26 @@ def test_arrow_dates_and_categories_pass_through_xarray(rng):
     grid = frame.assign(y=y).to_xarray()
     model = StagewiseSymbolicRegressor().fit(grid[["day", "kind"]], grid["y"])
     np.testing.assert_allclose([model.predict(grid), model.predict(frame)], [y, y], atol=1e-6)
+
+
+@pytest.mark.parametrize(("labels", "passes"), [(5, 2), (50_000, 3)])
+def test_only_rare_labels_take_a_pass_of_their_own(labels, passes, rng, monkeypatch):
+    monkeypatch.setattr(sys.modules["blackrubby_dask.data.survey"], "_PLENTY_ROWS", 30_000)
+    codes, effects, made = rng.integers(labels, size=200_000), rng.standard_normal(labels), []
+    run = Table.run
+    monkeypatch.setattr(Table, "run", lambda table, wanted: made.append(len(table)) or run(table, wanted))
+    X, y = pd.DataFrame({"kind": codes.astype(str)}), effects[codes] + 0.1 * rng.standard_normal(len(codes))
+    model = BlackRubbyRegressor(16, use_symbolic=False, patch_megabytes=0).fit(X, y)
+    assert len(made) == passes and model.score(X, effects[codes]) > 0.9
+
+
+def test_counting_a_frame_reads_one_column_of_each_input(rng):
+    frame, reads = pd.DataFrame(rng.random((200, 4)), columns=list("abcy")), []
+
+    def read(start, columns=None):
+        reads.append(set(frame if columns is None else columns))
+        return frame[start : start + 100][list(frame) if columns is None else columns]
+
+    lazy = dd.from_map(read, [0, 100], meta=frame[:0])
+    StagewiseSymbolicRegressor().fit(lazy.drop(columns="y"), lazy["y"])
+    assert reads[0] <= {"a", "y"} and reads[-1] == set(frame)

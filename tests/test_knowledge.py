@@ -51,7 +51,8 @@ def test_units_find_a_law_on_few_rows_and_name_those_of_its_constants(rng, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("units", "message"), [({"z": "m"}, "not a column"), ({"x0": "metr/"}, "cannot read")]
+    ("units", "message"),
+    [({"z": "m"}, "not a column"), ({"x": "m"}, "not a column"), ({"x0": "metr/"}, "cannot read")],
 )
 def test_wrong_units_are_named(units, message, rng):
     with pytest.raises(ValueError, match=message):

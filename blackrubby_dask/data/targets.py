@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from ..execution import concurrency, is_on_cluster, run_each
 from .table import Pass, Table
 
 T = TypeVar("T")
@@ -20,10 +21,19 @@ _MOST_AT_ONCE = 16
 def for_each_target(table: Table, work: Callable[[Table], T], is_shared: bool = True) -> list[T]:
     """`work` gets a table of one target."""
     tables = [replace(table, reader=replace(table.reader, target=k)) for k in range(len(table.targets.names))]
-    if len(tables) == 1 or table.in_memory or not is_shared:
+    if len(tables) == 1 or not is_shared:
         return list(map(work, tables))
+    if table.in_memory:
+        return _side_by_side(tables, work)
     batches = (tables[k : k + _MOST_AT_ONCE] for k in range(0, len(tables), _MOST_AT_ONCE))
     return [result for batch in batches for result in _in_step(table, batch, work)]
+
+
+def _side_by_side(tables: Sequence[Table], work: Callable[[Table], T]) -> list[T]:
+    """A target on each thread leaves none idle. Those that are left over use all the threads in turn."""
+    count = 0 if is_on_cluster() else len(tables) - len(tables) % concurrency()
+    calls = [partial(work, table) for table in tables[:count]]
+    return [*run_each("targets", calls, local=True), *map(work, tables[count:])]
 
 
 def _in_step(whole: Table, tables: Sequence[Table], work: Callable[[Table], T]) -> list[T]:

@@ -132,9 +132,8 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
 
     def _fit_table(self, table: Table, learner: Learner[M], started: float) -> Self:
         with self._working():
-            work = partial(fit_target, learner.among(len(table.targets.names), len(table)), started)
-            # Targets take turns, so a shared deadline would leave the later ones no time.
-            fits = for_each_target(table, work, is_shared=getattr(self, "time_limit", None) is None)
+            each = learner.among(len(table.targets.names), len(table))
+            fits = for_each_target(table, partial(fit_target, each, started), each.suits_company)
         if self.nan_policy == "learn" and (omitted := max(fit.omitted_rows for fit in fits)):
             warnings.warn(f"{omitted:,} rows have no target, and were left out.", stacklevel=3)
         self._state = Fits(tuple(fits), table.targets)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import native, parameters
+from ..data import Table
 from ..execution import limit_jobs
 from ..formula import column_name, own_function
 from ..learners.forms import FormModel
@@ -133,6 +134,12 @@ class RubbyRegressor(HasConstants, OneFormulaRegressor[Front]):
             parameters.one_of("loss", self.loss, LOSSES),
             Units(units, self.target_units) if units or self.target_units is not None else None,
         )
+
+    def _open(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Table:
+        table = super()._open(X, y, sample_weight, groups, **options)
+        if units := self._learner().units:
+            units.require_columns(table.schema.names)
+        return table
 
     def _jobs(self) -> AbstractContextManager[None]:
         is_free = self.n_jobs in (None, -1)

@@ -126,6 +126,11 @@ class Learner(ABC, Generic[M]):
     is_flattered: ClassVar[bool] = True
     """Whether it chooses among models, which on few rows flatters its residuals."""
 
+    @property
+    def suits_company(self) -> bool:
+        """Whether several targets may be learned at the same time."""
+        return True
+
     @abstractmethod
     def learn(self, table: Table) -> Learned[M]: ...
 

@@ -60,7 +60,12 @@ def plot_fit(
         scene.label_x(ax, along)
         ax.set_ylabel(scene.y_title(), **PLAIN)
         if 1 < len(texts) <= _MOST_BANDS:
-            legend = ax.legend(ax.lines[-len(texts) :], texts, title=scene.title(others[0]), frameon=False)
+            legend = ax.legend(
+                ax.lines[-len(texts) :], [""] * len(texts), title=scene.title(others[0]), frameon=False
+            )
+            # Given to `legend`, a label that starts with an underscore would be dropped.
+            for entry, text in zip(legend.get_texts(), texts, strict=True):
+                entry.set_text(text)
             for each in (*legend.get_texts(), legend.get_title()):
                 each.set(**PLAIN)
         if len(texts) > _MOST_BANDS:

@@ -95,8 +95,8 @@ def _with_feature(variable: xr.Variable) -> xr.Variable:
     if _FEATURE in variable.dims:
         return variable
     data = variable.data
-    if isinstance(data, pd.api.extensions.ExtensionArray):
-        data = plain(pd.Series(data)).to_numpy()
+    if pd.api.types.is_extension_array_dtype(data):
+        data = plain(pd.Series(variable.to_index().array)).to_numpy()
     return xr.Variable((_FEATURE, *variable.dims), data[None])
 
 

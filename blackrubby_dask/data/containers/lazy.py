@@ -76,9 +76,11 @@ def _add_frames(counted: Counted, frames: Mapping[str, Any], has_others: bool) -
     bundles = to_count = _bundles(list(frames.values()))
     counted.sources.graph |= bundles.graph
     if bundles.is_partitionwise:
-        # An index is enough to count by, and a Parquet reader can then skip the columns.
-        indexes = _bundles([frame.index for frame in frames.values()])
-        to_count = indexes if indexes.is_partitionwise and len(indexes.keys) == len(bundles.keys) else bundles
+        # A reader can skip all but one column. Asked for two indexes, Dask would read every one.
+        narrow = _bundles(
+            [each[list(each.columns[:1])] if each.ndim == 2 else each for each in frames.values()]
+        )
+        to_count = narrow if narrow.is_partitionwise and len(narrow.keys) == len(bundles.keys) else bundles
     shuffles = {
         role: frozenset()
         if bundles.is_partitionwise

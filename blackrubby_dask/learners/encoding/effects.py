@@ -1,4 +1,4 @@
-"""Each label's shrunken effect on the target, from one pass. A row does not see its own target in it."""
+"""Each label's shrunken effect on the target, in at most one pass. No row sees its own target in it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -71,10 +71,11 @@ class _Training:
 
     def __call__(self, block: Rows) -> Array:
         folds = self.tally.folds(block)
-        pairs = zip(self.encoder.effects, self.held_out, strict=True)
-        return self.encoder(
-            block.x, [values[each.places(block.x[:, each.column]), folds] for each, values in pairs]
-        )
+        looked_up = [
+            values.reshape(-1, EFFECTS).take(each.places(block.x[:, each.column]) * _FOLDS + folds, axis=0)
+            for each, values in zip(self.encoder.effects, self.held_out, strict=True)
+        ]
+        return self.encoder(block.x, looked_up)
 
 
 def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Encoder, Callable[[Rows], Array]]:
@@ -101,7 +102,10 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
             tally.targets(rows).std(axis=1), _LEAST_SPREAD * np.abs(overview.y_range).max() or 1
         ),
     )
-    sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
+    if at_hand := _enough_rows(overview, columns):
+        sums = _add_up([at_hand.weighted(at_hand.weights * overview.max_weight)], tally)
+    else:
+        sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
     unit = _WEIGHT_STEPS * overview.mean_weight
     tables = [
         _shrunken(each.totals, unit, np.inf if rows.groups is not None else _AMPLE_ROWS) for each in sums
@@ -112,6 +116,14 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
     )
     encoder = replace(encoder, effects=effects)
     return encoder, _Training(encoder, tally, [held_out for _, held_out in tables])
+
+
+def _enough_rows(overview: Survey, columns: list[int]) -> Rows | None:
+    """The survey's rows spare a pass if they are all, or hold each of their labels amply."""
+    rows = overview.plenty or replace(overview.sample.rows, positions=overview.sample.positions)
+    if len(rows) == overview.count:
+        return rows
+    return rows if all(pd.Series(rows.x[:, k]).value_counts().min() >= _AMPLE_ROWS for k in columns) else None
 
 
 def _add_up(blocks: Iterable[Rows], tally: _Tally) -> list[_Sums]:

@@ -91,6 +91,10 @@ class FusionLearner(Learner[FusedModel]):
             _gains(scored, by_stage),
         )
 
+    @property
+    def suits_company(self) -> bool:
+        return not ridge.is_bulky(self.ridge_settings.pairs)
+
     def first_survey(self, table: Table) -> Survey | None:
         return None if self._cap(table) else self._survey(table, allows_gaps=True)
 

@@ -42,6 +42,11 @@ class SearchLearner(Learner[Front]):
     loss: str
     units: Units | None
 
+    @property
+    def suits_company(self) -> bool:
+        """Targets take turns, so a shared deadline would leave the later ones no time."""
+        return self.time_limit is None
+
     def rehearsal(self) -> "SearchLearner":
         settings = replace(self.settings.shortened(EPOCH_GENERATIONS), islands=1)
         return replace(

@@ -26,6 +26,12 @@ class Units(NamedTuple):
     columns: Mapping[str, Any]
     target: Any
 
+    def require_columns(self, names: Sequence[str]) -> None:
+        if unknown := [name for name in self.columns if name not in names]:
+            raise ValueError(
+                f"units names {unknown[0]!r}, which is not a column. They are {list(names)[:50]}."
+            )
+
 
 @dataclass(frozen=True)
 class Dimensions:
@@ -38,10 +44,6 @@ class Dimensions:
     def of(cls, units: Units, schema: Schema) -> Self:
         """`schema` is that of the encoded columns."""
         registry = _registry()
-        if unknown := [name for name in units.columns if not any(name in each for each in schema.names)]:
-            raise ValueError(
-                f"units names {unknown[0]!r}, which is not a column. They are {list(schema.names)[:50]}."
-            )
         texts = [
             _implied(name) if isinstance(name, Verbatim) else units.columns.get(name) for name in schema.names
         ]
