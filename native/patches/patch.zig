@@ -25,6 +25,17 @@ pub const Layer = struct {
         return if (patch == 0) 0 else layer.ends.at(patch - 1, 0).*;
     }
 
+    /// A layer is far larger than the cache, and each point needs another part of it.
+    fn fetch(layer: Layer, patch: usize) void {
+        if (patch >= layer.ends.rows) return;
+        @prefetch(layer.boxes.from(patch, 0), .{});
+        var first = layer.start(patch);
+        while (first < @min(layer.ends.at(patch, 0).*, layer.centres.rows)) : (first += std.atomic.cache_line / 2) {
+            for (0..layer.centres.columns) |j| @prefetch(layer.centres.from(first, j), .{ .locality = 2 });
+            @prefetch(layer.weights.from(first, 0), .{ .locality = 2 });
+        }
+    }
+
     pub inline fn line(layer: Layer, first: usize, j: usize) Line {
         var bytes: [strips.width]u8 = undefined;
         layer.centres.gather(first, j, &bytes);
@@ -47,6 +58,7 @@ pub fn sum(
     for (0..points.rows) |row| {
         const patch = patches.at(row, 0).*;
         if (patch >= layer.ends.rows or layer.ends.at(patch, 0).* > layer.centres.rows) return error.InvalidArgument;
+        if (row + 1 < points.rows) layer.fetch(patches.at(row + 1, 0).*);
         for (point, boxed.scales, metric.scales, 0..) |*coordinate, *own, scales, j| {
             const step = layer.boxes.at(patch, point.len + j).*;
             coordinate.* = (points.at(row, j).* - layer.boxes.at(patch, j).*) / step;

@@ -90,7 +90,7 @@ fn chooseCut(points: Matrix(f32), scales: Matrix(f64), rows: []const u32, random
 /// Several points descend together, so that each one's wait for a node hides the others'.
 pub fn findLeaves(nodes: Matrix(f64), points: Matrix(f32), out: Matrix(u32)) matrices.Error!void {
     const together = 16;
-    if (nodes.rows == 0) return error.InvalidArgument;
+    if (nodes.rows == 0 or points.columns == 0) return error.InvalidArgument;
     for (0..@divCeil(points.rows, together)) |batch| {
         const first = batch * together;
         var buffer: [together]u32 = @splat(0);
@@ -98,19 +98,25 @@ pub fn findLeaves(nodes: Matrix(f64), points: Matrix(f32), out: Matrix(u32)) mat
         var is_moving = true;
         while (is_moving) {
             is_moving = false;
-            for (places, first..) |*node, row| if (nodes.at(node.*, 0).* != -1) {
-                const value = points.at(row, try index(nodes.at(node.*, 0).*, points.columns)).*;
+            // Without branches, which no processor could foresee. A node only ever leads to a later one.
+            for (places, first..) |*node, row| {
+                const column = nodes.at(node.*, 0).*;
+                const value = points.at(row, clamped(column, points.columns)).*;
                 const side = @as(usize, 2) + @intFromBool(value > nodes.at(node.*, 1).*);
-                const next = try index(nodes.at(node.*, side).*, nodes.rows);
-                if (next <= node.*) return error.InvalidArgument;
-                node.*, is_moving = .{ next, true };
-            };
+                const next = @max(clamped(nodes.at(node.*, side).*, nodes.rows) * @intFromBool(column >= 0), node.*);
+                is_moving |= next != node.*;
+                node.* = next;
+            }
         }
-        for (places, first..) |node, row| out.at(row, 0).* = try index(nodes.at(node, 1).*, nodes.rows);
+        for (places, first..) |node, row| {
+            if (nodes.at(node, 0).* != -1) return error.InvalidArgument;
+            out.at(row, 0).* = clamped(nodes.at(node, 1).*, nodes.rows);
+        }
     }
 }
 
-fn index(value: f64, count: usize) matrices.Error!u32 {
-    const end: f64 = @floatFromInt(@min(count, std.math.maxInt(u32)));
-    return if (value >= 0 and value < end) @intFromFloat(value) else error.InvalidArgument;
+inline fn clamped(value: f64, count: usize) u32 {
+    const last: f64 = @floatFromInt(@min(count - 1, std.math.maxInt(u32)));
+    const above = if (value > 0) value else 0;
+    return @intFromFloat(if (above < last) above else last);
 }
