@@ -15,8 +15,8 @@ from ..solvers import sampled
 
 # A step takes two, one on each thread.
 _BATCH_ROWS = 768
-# The effort grows with the rows, up to about a second's work.
-_PASSES, _MOST_WORK = 16, 2.5e7
+# The effort grows with the rows, up to about a second's work at the usual width.
+_PASSES, _WORK_PER_PAIR = 16, 75_000
 # A pair's cosine and sine cost as much as this many inputs.
 _WAVE_WORK = 12
 # In radians for a unit of input, and in shares of the typical weight.
@@ -53,7 +53,8 @@ def refine(design: Design, alpha: float, rows: Rows, held: Sequence[int]) -> Ker
 
 def _descend(pairs: Array, rows: Rows, is_trained: Array) -> None:
     """Adam, in place. A row of `pairs` is two weights and a frequency, each of which has one step size."""
-    steps = int(min(_PASSES * len(rows), _MOST_WORK / (rows.x.shape[1] + _WAVE_WORK)) / (2 * _BATCH_ROWS))
+    visits = min(_PASSES * len(rows), _WORK_PER_PAIR * len(pairs) / (rows.x.shape[1] + _WAVE_WORK))
+    steps = int(visits / (2 * _BATCH_ROWS))
     rates = np.array([_WEIGHT_RATE * np.sqrt(np.mean(pairs[:, :2] ** 2)), _FREQUENCY_RATE / (2 * np.pi)])
     parts, means, squares = (slice(2), slice(2, None)), np.zeros_like(pairs), np.zeros((2, len(pairs)))
 
