@@ -205,3 +205,32 @@ def test_inputs_that_determine_each_other_give_no_wild_trend(rng):
     X, is_past = np.column_stack([time, time // 30, time % 30 // 1]), time < 270
     y = time % 1 + 0.1 * rng.standard_normal(6000)
     assert error(fused(use_symbolic=False).fit(X[is_past], y[is_past]), X[~is_past], y[~is_past]) < 1
+
+
+@pytest.mark.parametrize("form", ["numbers", "labels", "indicators", "one column"])
+def test_each_cell_of_a_design_gets_its_own_mean(rng, form):
+    means, cells = rng.standard_normal(42), rng.integers(42, size=6000)
+    X = pd.DataFrame({"a": cells // 6, "b": cells % 6})
+    forms = {
+        "labels": X.astype(str),
+        "indicators": pd.get_dummies(X.astype(str)),
+        "one column": cells[:, None],
+    }
+    X, y = forms.get(form, X), means[cells] + 0.3 * rng.standard_normal(6000)
+    model = fused().fit(X[:4000], y[:4000])
+    assert error(model, X, means[cells]) < 0.06
+    assert coverage(model, X[4000:], y[4000:]) == pytest.approx(0.9, abs=0.03)
+
+
+def test_subjects_and_copies_are_no_design(rng):
+    subject, noise = np.repeat(np.arange(40), 10), rng.standard_normal(400)
+    numbered, measured = subject[:, None] * 1.0, rng.random((40, 1))[subject]
+    assert units_of(Rows(numbered, noise, np.ones(400))) is None
+    traits = rng.integers(5, size=(40, 5))[subject] * 1.0
+    for x, y in (
+        (measured, noise),
+        (np.hstack([numbered, measured]), noise),
+        (traits, noise),
+        (numbered, noise[subject]),
+    ):
+        assert units_of(Rows(x, y, np.ones(400))).max() == 39

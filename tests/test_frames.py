@@ -354,3 +354,9 @@ def test_counting_a_frame_reads_one_column_of_each_input(rng):
     lazy = dd.from_map(read, [0, 100], meta=frame[:0])
     StagewiseSymbolicRegressor().fit(lazy.drop(columns="y"), lazy["y"])
     assert reads[0] <= {"a", "y"} and reads[-1] == set(frame)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_target_among_several_is_named(value, rng):
+    with pytest.raises(ValueError, match="Column 'bad' of y"):
+        BlackRubbyRegressor(8).fit(rng.random(9), pd.DataFrame({"good": rng.random(9), "bad": value}))

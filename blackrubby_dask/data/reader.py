@@ -110,6 +110,7 @@ class Reader:
     """Of the user's columns."""
     nan_policy: str
     target: int = 0
+    target_title: str = "y"
     keep: Callable[[Rows], Array] | None = field(default=None, repr=False)
     """Which clean rows count, from the user's own columns."""
     encode: Callable[[Rows], Array] | None = field(default=None, repr=False)
@@ -144,7 +145,7 @@ class Reader:
                 block = block.take(~is_ignored)
         policy, learns = self.nan_policy, self.nan_policy == "learn"
         has_inputs = finite_rows(block.x, self._titles, policy)
-        masks = [None if learns else has_inputs, finite_rows(block.y, ["y"], policy)]
+        masks = [None if learns else has_inputs, finite_rows(block.y, [self.target_title], policy)]
         if block.is_weighted:
             masks.append(finite_rows(block.weights, ["sample_weight"], "raise" if learns else policy))
         if partial := [mask for mask in masks if mask is not None]:

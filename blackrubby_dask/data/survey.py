@@ -222,13 +222,14 @@ def survey(
     )
     if count == 0:
         cause = "lacks a target or has non-finite values" if omitted else "has a sample_weight of zero"
-        raise NoRowsError(f"No rows are left to fit: every row {cause}.")
+        raise NoRowsError(f"{table.reader.target_title} has no rows left to fit: every row {cause}.")
     if has_gaps and not allows_gaps:
         raise GapsError
     low, high = ranges[:, -2]
     if max(-low, high) > _LARGEST_TARGET or 0 < high - low < 1 / _LARGEST_TARGET:
         raise ValueError(
-            f"y runs from {low:g} to {high:g}, so its squares do not fit in float64. Rescale it."
+            f"{table.reader.target_title} runs from {low:g} to {high:g}, "
+            "so its squares do not fit in float64. Rescale it."
         )
     if count < size:
         # Drawn again by rank, so that rows which were left out leave no trace at all.

@@ -20,8 +20,13 @@ _MOST_AT_ONCE = 16
 
 def for_each_target(table: Table, work: Callable[[Table], T], is_shared: bool = True) -> list[T]:
     """`work` gets a table of one target."""
-    tables = [replace(table, reader=replace(table.reader, target=k)) for k in range(len(table.targets.names))]
-    if len(tables) == 1 or not is_shared:
+    if len(table.targets.names) == 1:
+        return [work(table)]
+    tables = [
+        replace(table, reader=replace(table.reader, target=k, target_title=f"Column {name or k!r} of y"))
+        for k, name in enumerate(table.targets.names)
+    ]
+    if not is_shared:
         return list(map(work, tables))
     if table.in_memory:
         return _side_by_side(tables, work)

@@ -7,10 +7,13 @@ import numpy as np
 
 from .. import native
 from ..native import Array
+from .designs import fills_grid
 from .rows import Rows
 
 # Fewer distinct inputs are the levels of a design, which new rows will have too; unless each is a mere copy.
 _FEWEST_INPUTS, _FEWEST_COPIED = 20, 6
+# More inputs must fill a grid, with more rows at each than a lab's triplicates, and not nearly all alike.
+_FEWEST_REPLICATES, _NEARLY_ALL = 5, 0.95
 FOLDS = 5
 
 
@@ -31,10 +34,24 @@ def units_of(rows: Rows) -> Array | None:
     if rows.groups is None and np.diff(np.sort(rows.x[:, 0])).all():
         return None
     _, first, units = np.unique(keys_of(rows), return_index=True, return_inverse=True)
-    fewest = 2
-    if rows.groups is None:
-        fewest = _FEWEST_COPIED if (rows.y == rows.y[first][units]).all() else _FEWEST_INPUTS
-    return np.argsort(np.argsort(first))[units] if fewest <= len(first) < len(rows) else None
+    is_unit = 2 <= len(first) < len(rows) and (rows.groups is not None or not _is_design(rows, first, units))
+    return np.argsort(np.argsort(first))[units] if is_unit else None
+
+
+def _is_design(rows: Rows, first: Array, units: Array) -> bool:
+    """Whether new rows will have the same inputs, and noise of their own."""
+    copied = np.count_nonzero(rows.y == rows.y[first][units]) - len(first)
+    share = copied / (len(rows) - len(first))
+    if len(first) < (_FEWEST_COPIED if share == 1 else _FEWEST_INPUTS):
+        return True
+    if len(rows) < _FEWEST_REPLICATES * len(first) or share > _NEARLY_ALL:
+        return False
+    # Rare inputs would only blur the grid.
+    counts = np.bincount(units)
+    order = np.argsort(-counts, kind="stable")
+    return fills_grid(
+        rows.x[first[order[: counts[order].cumsum().searchsorted(_NEARLY_ALL * len(rows)) + 1]]]
+    )
 
 
 def count_of(units: Array | None, rows: int) -> int:

@@ -95,7 +95,7 @@ pub fn findLeaves(nodes: Matrix(f64), points: Matrix(f32), out: Matrix(u32)) mat
         const first = batch * together;
         var buffer: [together]u32 = @splat(0);
         const places = buffer[0..@min(together, points.rows - first)];
-        var is_moving = true;
+        var is_moving, var is_valid = .{ true, true };
         while (is_moving) {
             is_moving = false;
             // Without branches, which no processor could foresee. A node only ever leads to a later one.
@@ -104,13 +104,15 @@ pub fn findLeaves(nodes: Matrix(f64), points: Matrix(f32), out: Matrix(u32)) mat
                 const value = points.at(row, clamped(column, points.columns)).*;
                 const side = @as(usize, 2) + @intFromBool(value > nodes.at(node.*, 1).*);
                 const next = @max(clamped(nodes.at(node.*, side).*, nodes.rows) * @intFromBool(column >= 0), node.*);
+                is_valid &= column < @as(f64, @floatFromInt(points.columns));
                 is_moving |= next != node.*;
                 node.* = next;
             }
         }
         for (places, first..) |node, row| {
-            if (nodes.at(node, 0).* != -1) return error.InvalidArgument;
-            out.at(row, 0).* = clamped(nodes.at(node, 1).*, nodes.rows);
+            const leaf = clamped(nodes.at(node, 1).*, nodes.rows);
+            if (!is_valid or nodes.at(node, 0).* != -1 or nodes.at(node, 1).* != leaf) return error.InvalidArgument;
+            out.at(row, 0).* = leaf;
         }
     }
 }

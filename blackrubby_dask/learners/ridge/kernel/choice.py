@@ -32,6 +32,8 @@ _SILENCING_FACTOR = 100
 _WIDE_SHARE = 0.02
 # or on data so smooth and clean that it leaves less than this share of the variance.
 _SMOOTH_ERROR = 3e-3
+# With so many rows at each value of a lone input, each value can have its own mean.
+_ROWS_PER_LEVEL = 20
 # Over the root of the judging rows, about three standard errors of a difference between scores.
 _SCORE_DOUBT = 5
 # On fewer rows, trained frequencies memorise some, which leaves the patches less to learn from, so doubt
@@ -58,7 +60,11 @@ def choose_kernel(problem: Problem) -> Chosen:
     screened = screen(problem)
     is_led = problem.offer.loss < _LEADING_ERROR * screened.error
     learned = columns if problem.focus is None else len(problem.focus)
-    if settings.bandwidth or columns == 1 or problem.units < max(_FEWEST_TO_LEARN, learned):
+    if (
+        settings.bandwidth
+        or (columns == 1 and not _is_replicated(problem))
+        or problem.units < max(_FEWEST_TO_LEARN, learned)
+    ):
         return _as_plain(problem, screened.bandwidth, screened.alpha)._replace(is_led=is_led)
     if problem.focus is not None:
         rivals = [_focused(problem, problem.focus), _plain(problem, screened.bandwidth, screened.alpha)]
@@ -77,6 +83,11 @@ def choose_kernel(problem: Problem) -> Chosen:
             return Chosen(drawn, screened.bandwidth, None, is_led)
     choice = _best_learned(problem, process, None if link else screened, drawn)
     return Chosen(choice, screened.bandwidth, link, is_led)
+
+
+def _is_replicated(problem: Problem) -> bool:
+    """Of one input. Patches add what its plain kernel is too smooth for, unless its values are few."""
+    return problem.units > _ROWS_PER_LEVEL * len(np.unique(problem.sample.x))
 
 
 def _focused(problem: Problem, focus: Array) -> Proposal:
@@ -108,7 +119,8 @@ def _best_learned(
     """`drawn` has the process's random features, if they are scored already."""
     # Tuning a few numbers for each column flatters a learned kernel's score by about this much.
     flattery, plain = problem.sample.x.shape[1] / problem.units, None
-    if screened and (flattery > _WIDE_SHARE or screened.error < _SMOOTH_ERROR):
+    is_single = problem.sample.x.shape[1] == 1
+    if screened and (is_single or flattery > _WIDE_SHARE or screened.error < _SMOOTH_ERROR):
         plain = score(problem, _plain(problem, screened.bandwidth, screened.alpha))
     may_train = problem.units >= FEWEST_TO_TRAIN
     best = drawn or (score if plain or may_train or not screened else accept)(
@@ -138,7 +150,7 @@ def _refined(problem: Problem, proposal: Proposal) -> Proposal:
     if plenty is not None:
         judges = problem.distinct.take(slice(problem.training_count, None))
         # Where the inputs take few values, the judges have them all.
-        rows = plenty.take(~np.isin(keys_of(plenty), keys_of(judges))) or rows
+        rows = max(plenty.take(~np.isin(keys_of(plenty), keys_of(judges))), rows, key=len)
     rows = rows.weighted(rows.weights / rows.weights.max())
     design = problem.design.with_kernel(proposal.kernel).with_rounding(True)
     # A label's effect differs by fold, and a kernel that resolved this would learn the folds by heart.
