@@ -15,8 +15,6 @@ from .learning import LearnedProcess, learn_process
 
 # Enough to show which scale suits, in a tenth of a second.
 _PAIRS, _ROWS, _SCORED_ROWS = 384, 8192, 4096
-# In standard errors: the gain that the log-like scale must show.
-_LEAST_EVIDENCE = 1
 
 
 class Scaled(NamedTuple):
@@ -34,10 +32,10 @@ def choose_scale(problem: Problem, is_led: bool) -> Scaled:
     (plain, predictions), (linked, levels) = run_each("scale", calls, local=True)
     _, y, weights = problem.distinct.take(slice(-len(levels), None)).arrays
     step = np.average(link.steps(y, levels), weights=weights * link.slopes(levels) ** 2)
-    gains = weights * (
-        ((y - predictions) / link.unit) ** 2 - ((y - link.restore(levels, step)) / link.unit) ** 2
+    plain_error, linked_error = (
+        weights @ ((y - each) / link.unit) ** 2 for each in (predictions, link.restore(levels, step))
     )
-    return linked if gains.mean() > _LEAST_EVIDENCE * gains.std() / len(gains) ** 0.5 else plain
+    return linked if linked_error < plain_error else plain
 
 
 def _try(problem: Problem, link: Link | None) -> tuple[Scaled, Array]:
