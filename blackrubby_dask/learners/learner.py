@@ -73,10 +73,12 @@ class Fit(Generic[M]):
     def predict(self, codes: Array) -> Array:
         return self.model.predict(self.encoder(codes))
 
-    def bounds(self, alpha: float, codes: Array) -> Array:
+    def with_bounds(self, alpha: float, codes: Array) -> tuple[Array, Array]:
+        """The predictions, and their lower and upper bounds."""
         assert self.calibration is not None
-        unknown = self.encoder.doubts(self.model.predict, codes)
-        return self.calibration.bounds(self.model.predict, alpha, self.encoder(codes), unknown)
+        x, unknown = self.encoder(codes), self.encoder.doubts(self.model.predict, codes)
+        prediction = self.model.predict(x)
+        return prediction, self.calibration.bounds(prediction, alpha, x, unknown)
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Fits(Generic[M]):
 
     def bounds(self, alpha: float, codes: Array) -> Array:
         """The lower and the upper one of each target."""
-        return np.hstack([fit.bounds(alpha, codes) for fit in self.each])
+        return np.hstack([fit.with_bounds(alpha, codes)[1] for fit in self.each])
 
 
 Refit = tuple[ChosenFormula, dict[str, float]]

@@ -104,7 +104,8 @@ class Effect(NamedTuple):
             return summarize_rows(members, alpha, result.units).T[-2:]
 
         def reaches(x: Array) -> Array:
-            return scene.fit.bounds(alpha, x) - scene.fit.predict(x)[:, None]
+            prediction, bounds = scene.fit.with_bounds(alpha, x)
+            return bounds - prediction[:, None]
 
         if len(self.members) == 0:
             return (curve[:, None] + np.nanmean(reaches(scene.rows.x), axis=0)).T

@@ -91,7 +91,7 @@ def _draw_curve(
     if band is not None:
         alpha, result = band
         bounds = (
-            scene.fit.bounds(alpha, x)
+            scene.fit.with_bounds(alpha, x)[1]
             if result is None
             else summarize_rows(result.ensemble.predict(result.encoder(x)), alpha, result.units)
         )
@@ -138,11 +138,8 @@ def plot_residuals(
     New rows show more than fitted ones.
     """
     scene, ax, alpha = _scene(model, X, y, max_points), axes(ax), parameters.fraction("alpha", alpha)
-    prediction = scene.fit.predict(scene.rows.x)
-    residuals, reaches = (
-        scene.rows.y - prediction,
-        scene.fit.bounds(alpha, scene.rows.x) - prediction[:, None],
-    )
+    prediction, bounds = scene.fit.with_bounds(alpha, scene.rows.x)
+    residuals, reaches = scene.rows.y - prediction, bounds - prediction[:, None]
     bins = np.array_split(
         np.argsort(prediction), np.clip(len(prediction) // _ROWS_PER_BIN, 1, _RESIDUAL_BINS)
     )

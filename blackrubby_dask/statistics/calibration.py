@@ -1,6 +1,5 @@
 """Prediction intervals: the quantiles of residuals over the noise's size, widened away from the rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,13 +64,10 @@ class Calibration:
     noise: Noise | None = None
     """If the model has one that grows with the prediction. `size` then corrects it."""
 
-    def bounds(
-        self, predict: Callable[[Array], Array], alpha: float, x: Array, unknown: Array | float = 0.0
-    ) -> Array:
+    def bounds(self, prediction: Array, alpha: float, x: Array, unknown: Array | float = 0.0) -> Array:
         """Lower and upper. `unknown` is the deviation of a further error in each row."""
         lower, middle, upper = np.interp([alpha / 2, 0.5, 1 - alpha / 2], self.probabilities, self.scores)
-        prediction, distances = predict(x), self._distances(x)
-        sizes = self.sizes(x, prediction)
+        sizes, distances = self.sizes(x, prediction), self._distances(x)
         reaches = (
             np.outer(sizes * (1 + _GROWTH_PER_RANGE * distances), [middle - lower, upper - middle])
             * self.widening

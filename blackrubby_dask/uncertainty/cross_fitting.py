@@ -48,6 +48,6 @@ def _overshoots(kept: Rows, held: Rows, learner: Learner[Model], schema: Schema)
     learned = learner.learn(Table.of_rows(schema, kept))
     with np.errstate(all="ignore"):
         unlimited = replace(learned.calibration, limits=NO_LIMITS)
-        lower, upper = unlimited.bounds(learned.model.predict, _ALPHA, held.x).T
+        lower, upper = unlimited.bounds(learned.model.predict(held.x), _ALPHA, held.x).T
         overshoots = np.abs(2 * held.y - lower - upper) / (upper - lower)
     return overshoots[np.isfinite(overshoots)]

@@ -89,9 +89,9 @@ def assess(table: Table, fit: Fit[Any]) -> dict[str, float]:
 def _sums(blocks: Iterable[Rows], fit: Fit[Any]) -> _Sums:
     total = _Sums(scores.Scores(), 0.0, 0.0, 0)
     for block in filter(len, blocks):
-        prediction, (lower, upper) = fit.predict(block.x), fit.bounds(_ALPHA, block.x).T
+        prediction, bounds = fit.with_bounds(_ALPHA, block.x)
         own = scores.of_rows(replace(block, x=prediction), np.asarray)
-        is_covered = (lower <= block.y) & (block.y <= upper)
+        is_covered = (bounds[:, 0] <= block.y) & (block.y <= bounds[:, 1])
         total = _merge(
             total,
             _Sums(own, block.weights @ np.abs(block.y - prediction), block.weights @ is_covered, len(block)),
