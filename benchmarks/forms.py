@@ -78,10 +78,8 @@ def units(_: Path, seeds: int = 2) -> None:
     misses = {"without": [], "with": []}
     for law in pd.read_csv(Path(__file__).with_name("unit_laws.csv")).itertuples():
         known = {f"x{k}": unit for k, unit in enumerate(law.units.split(";"))}
-        function, size = (
-            as_function(law.formula, known, []),
-            sum(1 for _ in sympy.preorder_traversal(sympy.sympify(law.formula))),
-        )
+        function = as_function(law.formula, known, [])
+        size = sum(1 for _ in sympy.preorder_traversal(sympy.sympify(law.formula)))
         for seed in range(seeds):
             rng = np.random.default_rng([seed, law.Index])
             X, new = rng.uniform(1, 5, (15, len(known))), rng.uniform(0.7, 7, (500, len(known)))

@@ -158,10 +158,8 @@ def labels(_: Path) -> None:
             frame.to_parquet(f"{folder}/{part}.parquet")
         frame = dd.read_parquet(folder)
         for kind in ("label", "number"):
-            inputs, started = (
-                frame[[name for name in frame if name.startswith(("x", kind))]],
-                time.perf_counter(),
-            )
+            inputs = frame[[name for name in frame if name.startswith(("x", kind))]]
+            started = time.perf_counter()
             BlackRubbyRegressor().fit(inputs, frame["y"])
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
             print(f"With {kind}s: {time.perf_counter() - started:.1f} s; the peak so far is {peak:.2f} GB.")

@@ -133,10 +133,8 @@ def against_blas() -> None:
 
 def lazily_generated() -> None:
     rng, truth = da.random.default_rng(0), teacher(np.random.default_rng(1))
-    X, new = (
-        rng.normal(size=(40_000_000, 12), chunks=(CHUNK, -1)),
-        np.random.default_rng(2).normal(size=(50_000, 12)),
-    )
+    X = rng.normal(size=(40_000_000, 12), chunks=(CHUNK, -1))
+    new = np.random.default_rng(2).normal(size=(50_000, 12))
     y = X.map_blocks(truth, drop_axis=1, dtype=float) + rng.normal(
         0, 0.02 * truth(new).std(), len(X), chunks=CHUNK
     )

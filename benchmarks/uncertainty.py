@@ -87,11 +87,9 @@ def spread() -> None:
 
 def inclusion() -> None:
     X, y = problem(2000, 5, 0)
-    y, model, counts = (
-        y + np.random.default_rng(1).standard_normal(2000),
-        StagewiseSymbolicRegressor(3),
-        Counter(),
-    )
+    y = y + np.random.default_rng(1).standard_normal(2000)
+    model = StagewiseSymbolicRegressor(3)
+    counts = Counter()
     for rows in np.random.default_rng(2).integers(2000, size=(1000, 2000)):
         counts.update(
             {name for term in model.fit(X[rows], y[rows]).terms_ for name in term.selected_features_}

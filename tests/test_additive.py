@@ -323,3 +323,24 @@ def test_submodule_paths(path):
     module, name = path.split(".")
     package = importlib.import_module("blackrubby_dask.additive")
     assert getattr(importlib.import_module(f"{package.__name__}.{module}"), name) is getattr(package, name)
+
+
+@pytest.mark.parametrize("title", ["loss", "huber"])
+def test_a_loss_that_could_never_load_is_not_saved(rng, tmp_path, title):
+    class Own(HuberLoss):
+        name = title
+
+        def __init__(self):
+            self.delta, self.extra = 1.0, 2
+
+    X = rng.random((40, 2))
+    model = StagewiseSymbolicRegressor(loss=Own(), refit_coefficients=False).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="`name` of its own"):
+        model.save(tmp_path / "model.json")
+
+
+def test_the_sparse_models_views_agree(cubic):
+    X, y = cubic
+    model = StagewiseSymbolicRegressor().fit(X, y)
+    assert model.expressions_ == [term.expression_ for term in model.terms_]
+    np.testing.assert_allclose(model.terms_[0].to_callable()(X), model.terms_[0].predict(X))

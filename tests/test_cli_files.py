@@ -29,23 +29,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def fit(*arguments):
-    assert (
-        main(
-            [
-                "fit",
-                *arguments,
-                "--target",
-                "y",
-                "--estimator",
-                "stagewise",
-                "--holdout",
-                "0",
-                "--out",
-                "m.json",
-            ]
-        )
-        == 0
-    )
+    options = ["--target", "y", "--estimator", "stagewise", "--holdout", "0", "--out", "m.json"]
+    assert main(["fit", *arguments, *options]) == 0
     return load("m.json")
 
 
@@ -170,3 +155,17 @@ def test_a_linked_folder_is_named(capsys):
         Path(name, "a.csv").write_text(CLEAN)
     Path("parts/more").symlink_to("../elsewhere")
     assert fit("parts").n_samples_ == 80 or "more" in capsys.readouterr().err
+
+
+def test_unclear_dates_in_parquet_text_and_stray_folders_are_named(capsys):
+    frame = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=12), "y": np.arange(12.0)})
+    frame.to_parquet("clean.parquet")
+    frame.assign(day=frame.day.dt.strftime("%d/%m/%Y")).to_parquet("text.parquet")
+    assert main(["fit", "clean.parquet", "--target", "y", "--estimator", "symbolic", "--out", "m.json"]) == 0
+    assert main(["predict", "m.json", "text.parquet", "--out", "p.csv"]) != 0
+    assert "--dates" in capsys.readouterr().err
+    for size in ("1", "2", "3", "big"):
+        Path(f"parts/size={size}").mkdir(parents=True)
+        frame.to_parquet(f"parts/size={size}/0.parquet")
+    assert main(["fit", "parts", "--target", "y", "--estimator", "symbolic", "--out", "m.json"]) != 0
+    assert "'big'" in capsys.readouterr().err

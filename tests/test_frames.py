@@ -15,7 +15,7 @@ import xarray as xr
 from helpers import QUICK
 
 from blackrubby_dask import BlackRubbyRegressor, RubbyRegressor, SymbolicRegressor, bootstrap, load, plots
-from blackrubby_dask.additive import StagewiseSymbolicRegressor
+from blackrubby_dask.additive import StagewiseSymbolicRegressor, additive_predict
 from blackrubby_dask.cli import main
 from blackrubby_dask.data import Table
 
@@ -360,3 +360,29 @@ def test_counting_a_frame_reads_one_column_of_each_input(rng):
 def test_a_bad_target_among_several_is_named(value, rng):
     with pytest.raises(ValueError, match="Column 'bad' of y"):
         BlackRubbyRegressor(8).fit(rng.random(9), pd.DataFrame({"good": rng.random(9), "bad": value}))
+
+
+@pytest.mark.parametrize("name", ["version", "str"])
+def test_labels_that_differ_by_a_zero_stay_apart(name):
+    X = pd.DataFrame({name: ["1.0.1", "1.1.0", "1.1", "1.1.1"] * 10})
+    y = np.tile([1.0, 5, 9, 20], 10)
+    model, scope = SymbolicRegressor().fit(X, y), {}
+    exec(model.formula_.to_python(), scope)
+    np.testing.assert_allclose(model.predict(X), y)
+    np.testing.assert_allclose(scope["formula"](X[name]), y)
+
+
+def test_terms_that_were_fitted_apart_add_up():
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=60), "kind": list("abc") * 20})
+    y = np.arange(60.0) + 9 * (X.kind == "c")
+    terms = [SymbolicRegressor().fit(X[rows], y[rows]) for rows in (slice(30), slice(31, None))]
+    np.testing.assert_allclose(additive_predict(X, 1, terms, [2, 3]), 1 + 5 * y, atol=1e-8)
+    with pytest.raises(ValueError, match="same order"):
+        additive_predict(X, 1, [terms[0], SymbolicRegressor().fit(X[["kind", "day"]], y)], [2, 3])
+
+
+def test_a_loaded_form_reads_as_it_did(rng, tmp_path):
+    X = pd.DataFrame({"x": rng.random(60), "kind": list("ab") * 30})
+    model = QUICK["rubby"]().fit(X, 2.37 * X.x + 3.61 * (X.kind == "b"))
+    model.save(tmp_path / "model.json")
+    assert "kind == " in model.form_ and load(tmp_path / "model.json").form_ == model.form_

@@ -76,10 +76,8 @@ class BackfittingSymbolicRegressor(AdditiveRegressor):
         self.nan_policy = nan_policy
 
     def _learner(self) -> SquaredLearner:
-        count, selector = (
-            parameters.whole("n_terms", self.n_terms, 1),
-            self._selector("max_complexity", self.max_complexity),
-        )
+        count = parameters.whole("n_terms", self.n_terms, 1)
+        selector = self._selector("max_complexity", self.max_complexity)
         sweeps, tolerance = parameters.whole("n_sweeps", self.n_sweeps, 1), parameters.real("tol", self.tol)
         if type(get_loss(self.loss)) is not SquaredError:
             raise NotImplementedError(

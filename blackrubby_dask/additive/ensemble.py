@@ -1,38 +1,29 @@
 """An additive model as a container of fitted terms, and the estimators that produce one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data import Encoder, Schema, map_rows, schema_of
+from ..data import map_rows, schema_of
 from ..estimators.sparse_base import LibraryRegressor
 from ..estimators.symbolic import SymbolicRegressor, as_estimator
-from ..formula import Formula
-from ..learners.sparse.model import combine, to_formula
+from ..learners.learner import Fit
+from ..native import Array
 
 
-def _formula(
-    intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any, names: Sequence[str]
-) -> Formula:
+def _weighted(terms: Sequence[SymbolicRegressor], coefficients: Any) -> list[tuple[float, SymbolicRegressor]]:
     weights = np.asarray(coefficients, np.float64).tolist()
     if len(weights) != len(terms):
         raise ValueError(f"There are {len(terms)} terms, but {len(weights)} coefficients.")
-    return to_formula(
-        combine(float(intercept), zip((term._term for term in terms), weights, strict=True)), tuple(names)
-    )
+    return list(zip(weights, terms, strict=True))
 
 
-def _predict(
-    X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any, schema: Schema
-) -> Any:
-    encoder = terms[0]._fit.encoder if terms else Encoder.plain(schema)
-    formula = _formula(intercept, terms, coefficients, encoder.encoded_schema.names)
-    nan_policy = terms[0].nan_policy if terms else "raise"
-    return map_rows(
-        encoder.before(formula.evaluate), X, (schema, "AdditiveSymbolicModel"), nan_policy, ("prediction",)
-    )[0]
+def _sum(intercept: float, fits: Sequence[tuple[float, Fit[Any]]], codes: Array) -> Array:
+    # Terms that were fitted apart have different labels and origins of time, so each encodes for itself.
+    return sum((weight * fit.predict(codes) for weight, fit in fits), np.full(len(codes), intercept))
 
 
 def additive_predict(X: Any, intercept: float, terms: Sequence[SymbolicRegressor], coefficients: Any) -> Any:
@@ -49,7 +40,14 @@ def additive_predict(X: Any, intercept: float, terms: Sequence[SymbolicRegressor
     -------
     container of shape (n_samples,)
     """
-    return _predict(X, intercept, terms, coefficients, terms[0]._fit.schema if terms else schema_of(X))
+    fits = [(weight, term._fit) for weight, term in _weighted(terms, coefficients)]
+    schema = fits[0][1].schema if fits else schema_of(X)
+    for _, fit in fits:
+        if schema.positions_in(fit.schema, "the first term") or fit.schema.kinds != schema.kinds:
+            raise ValueError("The terms must be fitted on the same columns, in the same order.")
+    nan_policy = terms[0].nan_policy if terms else "learn"
+    function = partial(_sum, float(intercept), fits)
+    return map_rows(function, X, (schema, "AdditiveSymbolicModel"), nan_policy, ("prediction",))[0]
 
 
 @dataclass(repr=False)
@@ -82,13 +80,17 @@ class AdditiveSymbolicModel:
         return [term.expression_ for term in self.terms]
 
     def predict(self, X: Any) -> Any:
-        schema = self.terms[0]._fit.schema if self.terms else Schema.of_width(len(self.feature_names))
-        return _predict(X, self.intercept, self.terms, self.coefficients, schema)
+        return additive_predict(X, self.intercept, self.terms, self.coefficients)
 
     def to_expression(self) -> Any:
         """One SymPy expression, with like terms combined."""
-        formula = _formula(self.intercept, self.terms, self.coefficients, self.feature_names)
-        return (self.terms[0]._exported(formula) if self.terms else formula).to_sympy()
+        import sympy
+
+        total = sympy.Float(self.intercept, 17)
+        for weight, term in _weighted(self.terms, self.coefficients):
+            formula = replace(term._fit.model.formula, names=tuple(self.feature_names))
+            total += weight * term._exported(formula).to_sympy()
+        return total
 
     def describe(self, name: str = "AdditiveSymbolicModel") -> str:
         pairs = zip(self.coefficients, self.expressions, strict=True)

@@ -105,10 +105,8 @@ class StagewiseSymbolicRegressor(AdditiveRegressor):
             parameters.real("min_delta", self.min_delta),
         )
         held = parameters.fraction("validation_fraction", self.validation_fraction) if stops_early else 0.0
-        source, loss = (
-            self._source(self._selector("max_complexity", self.max_complexity), schedule.stages),
-            get_loss(self.loss),
-        )
+        source = self._source(self._selector("max_complexity", self.max_complexity), schedule.stages)
+        loss = get_loss(self.loss)
         if type(loss) is SquaredError:
             return SquaredLearner(
                 source, partial(squared.stagewise, selector=source.selector, schedule=schedule), held

@@ -79,15 +79,8 @@ def bootstrap_predict_additive(
         raise ValueError("models is empty: pass the 'models' that bootstrap_additive returned.")
     first, ensemble = models[0], FormulaEnsemble(tuple(model._fit.model.formula for model in models))
     fitted, encoder = first._expected, first._fit.encoder
-    result = dict(
-        zip(
-            BAND,
-            map_rows(
-                encoder.before(band(ensemble, alpha, first._drawn_from)), X, fitted, first.nan_policy, BAND
-            ),
-            strict=True,
-        )
-    )
+    summarize = encoder.before(band(ensemble, alpha, first._drawn_from))
+    result = dict(zip(BAND, map_rows(summarize, X, fitted, first.nan_policy, BAND), strict=True))
     each = map_rows(
         encoder.before(ensemble.predict), X, fitted, first.nan_policy, tuple(map(str, range(len(models))))
     )

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..data.kinds import NUMBER, kind_of
+from ..data.kinds import LABEL, NUMBER, kind_of
 from .paths import File
 
 _PART_ROWS = 2**18
@@ -48,6 +48,12 @@ class Parquet:
     def kind(self, name: str) -> str | None:
         own = self.schema.field(name).type
         return None if pa.types.is_null(own) else kind_of(pd.Series([], dtype=pd.ArrowDtype(own)))
+
+    def cells(self, name: str) -> list[str | None]:
+        """The distinct texts of the first part. A column of another type has none."""
+        if self.kind(name) != LABEL:
+            return []
+        return self.read(self.parts[0], {}, {name: name})[name].dropna().astype(str).unique().tolist()
 
     def read(self, part: Sequence[int], numbers: Mapping[str, str], texts: Mapping[str, str]) -> pd.DataFrame:
         """The mappings go from the result's names to the file's."""

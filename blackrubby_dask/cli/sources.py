@@ -99,7 +99,7 @@ class Source:
             own = find([name], _names(table), str(table.file))[name]
             if own not in table.names:
                 cells.append(table.file.partition[own])
-            elif isinstance(table, Delimited):
+            else:
                 cells += table.cells(own)
         return self._dates == "day-first" if self._dates else is_day_first(cells, f"Column {name!r}")
 
@@ -128,9 +128,15 @@ def _read(
         frame = frame.assign(**{KIND: DATA})
     for name in columns.keys() - stored.keys():
         text = table.file.partition[columns[name]]
-        is_number = kinds.get(name) == NUMBER
-        value = to_numbers(pa.array([text], pa.string()), ".")[0][0] if is_number else text
-        frame[name] = pd.Series(value, frame.index, np.float64 if is_number else "string")
+        if kinds.get(name) == NUMBER:
+            (number,), strays = to_numbers(pa.array([text], pa.string()), ".")
+            if len(strays):
+                raise ValueError(
+                    f"The folders of {name!r} hold numbers, but that of {table.file} is {text!r}."
+                )
+            frame[name] = pd.Series(number, frame.index, np.float64)
+        else:
+            frame[name] = pd.Series(text, frame.index, "string")
     for name, kind in kinds.items():
         if kind != NUMBER and pd.api.types.is_string_dtype(frame[name]):
             texts, place = frame[name].where(frame[KIND] == DATA), f"Column {name!r} of {table.file}"

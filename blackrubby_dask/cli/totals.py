@@ -33,5 +33,6 @@ def _is_footer(above: pd.DataFrame, own: np.ndarray, texts: Sequence[str]) -> bo
     if any(_TOTAL.fullmatch(text.strip(" :")) or (_TOTAL.match(text) and is_sum.any()) for text in texts):
         return True
     if any(map(_MEAN.match, texts)):
-        return bool(np.isclose(own, above.mean(), rtol=_MEAN_PRECISION, atol=0)[is_given].all())
+        is_mean = np.isclose(own, above.mean(), rtol=_MEAN_PRECISION, atol=0)
+        return bool(is_given.any() and is_mean[is_given].all())
     return bool(is_given.any() and is_sum[is_given].all() and above.nunique().max() >= _FEWEST_SUMMED)

@@ -130,10 +130,8 @@ class Encoder:
 
     def _unknowns(self, codes: Array) -> Iterator[tuple[int, Array, Array]]:
         """Columns, the rows that are unknown there, and some values that training saw."""
-        gaps, modelled = (
-            np.isnan(codes),
-            {feature.column for feature in self.features if feature.kind == "gap"},
-        )
+        gaps = np.isnan(codes)
+        modelled = {feature.column for feature in self.features if feature.kind == "gap"}
         for column in sorted(set(np.flatnonzero(gaps.any(axis=0)).tolist()) - modelled):
             assert self.typical is not None
             yield column, gaps[:, column], self.typical[::2, column]

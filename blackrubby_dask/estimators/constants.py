@@ -6,9 +6,8 @@ import pandas as pd
 
 from .. import parameters
 from ..learners.forms import FormModel
+from ..statistics.calibration import USUAL_ALPHA
 
-# Of 90% intervals, as everywhere else.
-_ALPHA = 0.1
 _MOST_SHOWN = 12
 
 
@@ -28,9 +27,9 @@ class HasConstants:
 
         One that the data does not determine has an infinite error.
         """
-        return self.constant_intervals(_ALPHA)
+        return self.constant_intervals(USUAL_ALPHA)
 
-    def constant_intervals(self, alpha: float = _ALPHA) -> pd.DataFrame:
+    def constant_intervals(self, alpha: float = USUAL_ALPHA) -> pd.DataFrame:
         """As `constants_`, with intervals that miss the truth with probability `alpha`."""
         return self._form_model.table(parameters.fraction("alpha", alpha))
 

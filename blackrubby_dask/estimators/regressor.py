@@ -316,7 +316,7 @@ class Regressor(RegressorMixin, BaseEstimator, Generic[M]):
 
     @property
     def estimators_(self) -> dict[str | int, Self]:
-        """A fitted estimator for each target, by its name or else its number."""
+        """A copy for each target alone, by its name or else its number."""
         fits, estimators = self._fits, {}
         for k, (fit, name, attributes) in enumerate(zip(fits.each, *fits.targets[:2], strict=True)):
             estimators[name or k] = single = copy.copy(self)
@@ -330,17 +330,14 @@ def fit_target(learner: Learner[M], started: float, table: Table) -> Fit[M]:
         return learned, cross_fitting.widen(learned, learner, numbers.schema)
 
     (learned, calibration), encoder = with_encoding(table, learner, learn)
-    encoder, counts = (
-        encoder or plain_encoder(table, learned.survey),
-        (learned.survey.count, learned.survey.omitted),
-    )
-    formula, rows = (
-        getattr(learned.model, "formula", None),
-        learned.survey.sample.rows.take(slice(_SHARE_ROWS)),
-    )
+    overview = learned.survey
+    encoder = encoder or plain_encoder(table, overview)
+    formula = getattr(learned.model, "formula", None)
+    rows = overview.sample.rows.take(slice(_SHARE_ROWS))
     # Constants for each label are further variables, which the rows do not hold.
     parts = term_shares(formula, rows) if formula and len(formula.names) == rows.x.shape[1] else learned.parts
-    return Fit(encoder, learned.model, calibration, *counts, time.monotonic() - started, parts)
+    seconds = time.monotonic() - started
+    return Fit(encoder, learned.model, calibration, overview.count, overview.omitted, seconds, parts)
 
 
 class OneFormulaRegressor(Regressor[F]):

@@ -116,13 +116,8 @@ def as_estimator(term: Term, parent: LibraryRegressor) -> SymbolicRegressor:
     shared["max_terms"] = shared.get("max_terms") or shared["max_complexity"]
     estimator = SymbolicRegressor()
     estimator.set_params(**{name: shared[name] for name in estimator.get_params() if name in shared})
-    estimator._state = Fits(
-        (
-            replace(
-                fit, model=AdditiveModel(fit.model.names, 0.0, [term], [1.0]), calibration=None, seconds=0.0
-            ),
-        )
-    )
+    model = AdditiveModel(fit.model.names, 0.0, [term], [1.0])
+    estimator._state = Fits((replace(fit, model=model, calibration=None, seconds=0.0, parts={}),))
     return estimator
 
 

@@ -130,7 +130,9 @@ def _from_text(text: str, scope: _Scope, is_e_free: bool) -> Program:
             case ast.Constant(value=int() | float() as value) if abs(value) < 1.797e308:
                 return (Token("constant", value=float(value)),)
             case ast.BinOp(left=ast.Name(id="e" | "E" as name), op=ast.Pow()) if (
-                is_e_free and name not in aliases and not isinstance(node.right, ast.Constant)
+                is_e_free
+                and name not in aliases
+                and any(isinstance(part, ast.Name) for part in ast.walk(node.right))
             ):
                 return (*read(node.right, depth + 1), Token("exp"))
             case ast.Name(id=name) if name not in aliases and name in (("pi",) if is_e_free else _CONSTANTS):

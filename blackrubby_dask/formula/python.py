@@ -18,7 +18,8 @@ def to_python(program: Program, readings: Sequence[Reading]) -> str:
     is_bare = {k: reading == Reading(reading.column, "value") for k, reading in used.items()}
     modules = {"np": "numpy as np"} | ({} if all(is_bare.values()) else {"pd": "pandas as pd"})
     modules |= {"scipy": "scipy.special"} if any("scipy." in TABLE[t.op].numpy for t in program) else {}
-    reserved, columns = {"__debug__", *modules}, list(dict.fromkeys(reading.column for reading in readings))
+    reserved = {"__debug__", *modules, *["str"] * ("pd" in modules)}
+    columns = list(dict.fromkeys(reading.column for reading in readings))
     taken = {*reserved, *columns}
 
     def unused(name: str) -> str:

@@ -14,14 +14,17 @@ from .infix import Verbatim, quote
 OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[-+]\d\d:?\d\d)$"
 """The end of a date in text that has a zone."""
 _JUDGED_CELLS = 100
-_PADDING, _FLAGS = r"\.0\b| 00:00:00$", {"True": "1", "False": "0"}
+# A whole number, an interval between two, or midnight. A label such as "1.1.0" keeps its zero.
+_PADDED = r"^(-?\d+)\.0$|^([\[(]-?\d+)\.0(, -?\d+)\.0([\])])$| 00:00:00$"
+_UNPADDED = r"\1\2\3\4"
+_FLAGS = {"True": "1", "False": "0"}
 RESPELLED = (".0", " 00:00:00", *_FLAGS)
 """`label_texts` changes no text that lacks these."""
 
 
 def label_texts(labels: Iterable[Any]) -> pd.Series:
     """One spelling for each label, as a column with gaps holds 3 as 3.0, and a date may have a time of 0."""
-    return pd.Series(labels).astype(str).str.replace(_PADDING, "", regex=True).replace(_FLAGS)
+    return pd.Series(labels).astype(str).str.replace(_PADDED, _UNPADDED, regex=True).replace(_FLAGS)
 
 
 def plain(column: pd.Series) -> pd.Series:
@@ -96,7 +99,7 @@ class Reading(NamedTuple):
         """The source of what a call computes, for the column as it was in training."""
         series = f"pd.Series({argument})"
         dates = f"pd.to_datetime({series}.astype(str), format='ISO8601', utc={bool(self.zone)})"
-        texts = f"{series}.astype(str).str.replace({_PADDING!a}, '', regex=True).replace({_FLAGS})"
+        texts = f"{series}.astype(str).str.replace({_PADDED!a}, {_UNPADDED!a}, regex=True).replace({_FLAGS})"
         source = {
             "value": series,
             "is": f"{texts}.eq({self.argument!a})",

@@ -56,10 +56,8 @@ class Island:
         **settings: float,
     ) -> None:
         self._own, exponents = own_in(operators), optional(units)
-        records, described = (
-            Programs.pack(known, self._own),
-            ffi.NULL if exponents is None else describe(exponents),
-        )
+        records = Programs.pack(known, self._own)
+        described = ffi.NULL if exponents is None else describe(exponents)
         settings |= {"operators": _operator_mask(operators), "techniques": _mask(techniques, TECHNIQUES)}
         out, sources = ffi.new("br_island **"), (readable(variables, np.uint32), records.describe())
         with table(*rows) as all_rows, table(*probe) as probe_rows, table(*outposts) as made_up:

@@ -21,8 +21,10 @@ CALIBRATION_ROWS = 4096
 _PROBABILITIES = special.expit(np.sinh(np.linspace(-3.48, 3.48, 201)))
 # With so many units, their ranks count as much as Student's t does.
 _RANKS_AT_HALF = 30
-# A row that a model fits by itself has no leave-one-out residual; this bounds the correction.
-_LEAST_FREEDOM = 0.05
+USUAL_ALPHA = 0.1
+"""That of the intervals which are checked and reported unasked."""
+# A row or group that a model fits by itself has no left-out residual; this bounds the correction.
+LEAST_FREEDOM = 0.05
 # One range beyond the rows, an interval is about so many times as wide.
 _GROWTH_PER_RANGE = 6
 # A random walk's variance after its whole length again, over the variance of its values so far.
@@ -156,9 +158,9 @@ def left_out_residuals(residuals: Array, derivatives: Array, rows: Rows, share: 
         return residuals
     basis, units = np.linalg.qr(columns)[0], units_of(rows)
     if units is None:
-        return residuals / np.maximum(1 - share * (basis**2).sum(axis=1), _LEAST_FREEDOM)
+        return residuals / np.maximum(1 - share * (basis**2).sum(axis=1), LEAST_FREEDOM)
     # A unit's pull on the fit, magnified by its leverage along that pull: exact for equal inputs.
     pulls = np.column_stack([np.bincount(units, column * residuals * factors) for column in basis.T])
     moves = np.einsum("ij,ij->i", basis, pulls[units])
     leverages = np.bincount(units, moves**2) / np.maximum((pulls**2).sum(axis=1), 1e-300)
-    return residuals + moves / factors / np.maximum(1 - leverages, _LEAST_FREEDOM)[units]
+    return residuals + moves / factors / np.maximum(1 - leverages, LEAST_FREEDOM)[units]

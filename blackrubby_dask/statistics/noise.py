@@ -18,7 +18,7 @@ _FREEDOM = 4
 _GAUSSIAN_NATS, _STUDENT_NATS = math.log(2 * math.pi) / 2, math.log(8 / 3)
 # Outliers are rare. With more than the last share of them, it is the formula that is wrong.
 _USUAL_OUTLIERS, _MOST_OUTLIERS = 0.03, 0.15
-_NORMAL_DEVIATIONS_PER_MEDIAN = 1.4826
+NORMAL_DEVIATIONS_PER_MEDIAN = 1.4826
 _ITERATIONS = 4
 # A kurtosis too near the Gaussian's 3 for heavy tails to be worth a try.
 _LIGHT = 3.5
@@ -171,7 +171,7 @@ def _heavy(data: Measurements, errors: Array, shapes: _Shapes, constants: int) -
     ratios = (residuals / shapes.sizes)[:, data.evidence >= min(0.5, data.evidence.max())]
     # Fitting can bring as many residuals to zero as there are constants.
     middle = min((ratios.shape[1] + constants) // 2, ratios.shape[1] - 1)
-    scales = _NORMAL_DEVIATIONS_PER_MEDIAN * np.partition(ratios, middle, axis=1)[:, middle]
+    scales = NORMAL_DEVIATIONS_PER_MEDIAN * np.partition(ratios, middle, axis=1)[:, middle]
     sizes = np.maximum(scales[:, None] * shapes.sizes, floors)
     stray = data.stray_nats - math.log(_USUAL_OUTLIERS)
     best = int(

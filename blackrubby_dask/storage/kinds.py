@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..learners.sparse.losses import Loss, loss_from_config
+from ..formula import Verbatim
+from ..learners.sparse.losses import Loss, loadable_config, loss_from_config
 from ..native import Own, Token
 
 
@@ -70,6 +71,11 @@ def _read_token(op: Any, column: Any, value: Any, body: Any = None) -> Token:
 FLAG, INTEGER, TEXT, REAL = _scalar(bool), _scalar(int), _scalar(str), Kind(_write_real, _read_real)
 REALS, INTEGERS, SMALL_INTEGERS = _array("float64"), _array("int64"), _array("int8")
 SINGLES, COUNTS, BYTES = _array("float32"), _array("uint32"), _array("uint8")
+NAME = Kind(
+    lambda name: [name] if isinstance(name, Verbatim) else str(name),
+    lambda node: Verbatim(TEXT.read(*node)) if isinstance(node, list) else TEXT.read(node),
+)
+"""A variable's. One that is an expression, such as `isna(age)`, stands in a list."""
 PROGRAM = Kind(
     lambda program: {
         "type": "program",
@@ -119,7 +125,7 @@ def _write_plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return (REALS if value.dtype.kind == "f" else INTEGERS).write(value)
     if isinstance(value, Loss):
-        return {"type": "loss", "config": _write_plain(value.to_config())}
+        return {"type": "loss", "config": _write_plain(loadable_config(value))}
     raise TypeError(f"Cannot save {value!r}: a {type(value).__name__} is not plain data.")
 
 

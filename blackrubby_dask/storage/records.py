@@ -31,6 +31,7 @@ from .kinds import (
     FLAG,
     INTEGER,
     INTEGERS,
+    NAME,
     PLAIN,
     PROGRAM,
     REAL,
@@ -69,7 +70,7 @@ ENCODER = record(
     known_labels=each(LABELS),
 )
 TARGETS = record("targets", Targets, names=each(TEXT), attributes=each(by_name(PLAIN)), is_table=FLAG)
-FORMULA = record("formula", Formula, program=PROGRAM, names=each(TEXT))
+FORMULA = record("formula", Formula, program=PROGRAM, names=each(NAME))
 NOISE_SIZE = record("noise_size", NoiseSize, columns=INTEGERS, knots=REALS, levels=REALS)
 NOISE = record(
     "noise", Noise, scale=REAL, offset=REAL, power=REAL, tails=TEXT, outlier_share=REAL, cutoff=REAL
@@ -142,7 +143,7 @@ FUSED = record(
     limits=each(REAL),
 )
 
-FORM = record("form", Form, program=PROGRAM, columns=each(TEXT), constants=each(TEXT))
+FORM = record("form", Form, program=PROGRAM, columns=each(NAME), constants=each(TEXT))
 PER_LABEL = record(
     "per_label", PerLabel, column=INTEGER, constants=each(INTEGER), codes=REALS, texts=each(TEXT)
 )
@@ -173,7 +174,7 @@ TERM = record(
 ADDITIVE = record(
     "additive",
     AdditiveModel,
-    names=each(TEXT),
+    names=each(NAME),
     intercept=REAL,
     terms=each(TERM),
     coefficients=each(REAL),

@@ -12,10 +12,9 @@ from ..data import Rows, Table, keys_of, survey
 from ..learners.learner import Fit
 from ..native import Array
 from ..statistics import scores
+from ..statistics.calibration import USUAL_ALPHA
 
 COLUMNS = ("r2", "rmse", "mae", "coverage")
-# Of the intervals whose coverage is reported.
-_ALPHA = 0.1
 # They place a fold's edge within a third of a percent of the rows.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2**15, 2**23
 
@@ -89,13 +88,11 @@ def assess(table: Table, fit: Fit[Any]) -> dict[str, float]:
 def _sums(blocks: Iterable[Rows], fit: Fit[Any]) -> _Sums:
     total = _Sums(scores.Scores(), 0.0, 0.0, 0)
     for block in filter(len, blocks):
-        prediction, bounds = fit.with_bounds(_ALPHA, block.x)
+        prediction, bounds = fit.with_bounds(USUAL_ALPHA, block.x)
         own = scores.of_rows(replace(block, x=prediction), np.asarray)
         is_covered = (bounds[:, 0] <= block.y) & (block.y <= bounds[:, 1])
-        total = _merge(
-            total,
-            _Sums(own, block.weights @ np.abs(block.y - prediction), block.weights @ is_covered, len(block)),
-        )
+        absolute_error = float(block.weights @ np.abs(block.y - prediction))
+        total = _merge(total, _Sums(own, absolute_error, float(block.weights @ is_covered), len(block)))
     return total
 
 

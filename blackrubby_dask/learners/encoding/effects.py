@@ -88,10 +88,8 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
         replace(encoder, features=tuple(f for f in encoder.features if f.kind not in ("effect", IDENTITY))),
         rows,
     )
-    centre, is_spread = (
-        np.average(rows.y, weights=rows.weights),
-        np.unique(rows.y, return_counts=True)[1].max() <= max(_COMMON_SHARE * len(rows), 2),
-    )
+    centre = np.average(rows.y, weights=rows.weights)
+    is_spread = np.unique(rows.y, return_counts=True)[1].max() <= max(_COMMON_SHARE * len(rows), 2)
     frequent = [np.unique(rows.x[:, column]) for column in columns]
     tally = _Tally(
         columns, frequent, baseline, centre, np.ones(EFFECTS), overview.max_weight, bool(is_spread)

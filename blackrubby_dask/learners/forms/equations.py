@@ -175,11 +175,9 @@ class Equations:
         (labels, width), count = layout.local.shape, len(layout.common)
         is_own = np.isin(layout.firsts, layout.local[:1])
         places, label = layout.common.searchsorted(self.indices[:, ~is_own]), self.sums.cells[:, :1, None]
-        own, cross, rest = (
-            np.zeros((labels, width, width)),
-            np.zeros((labels, width, count)),
-            np.zeros((count, count)),
-        )
+        own = np.zeros((labels, width, width))
+        cross = np.zeros((labels, width, count))
+        rest = np.zeros((count, count))
         np.add.at(rest, (places[:, :, None], places[:, None]), grams[:, ~is_own][:, :, ~is_own])
         if labels:
             np.add.at(own, label.ravel(), grams[:, is_own][:, :, is_own])

@@ -8,10 +8,9 @@ import scipy.sparse
 from scipy import special
 
 from ...native import Array
+from ...statistics.calibration import LEAST_FREEDOM
 from .equations import Equations, Inverse
 
-# A group that fits its own pull away would otherwise count without bound.
-_LEAST_FREEDOM = 0.05
 # With fewer groups' worth of information, one group holds it all.
 _FEWEST_GROUPS = 1.01
 
@@ -33,10 +32,8 @@ class Errors:
         if has_groups:
             moves, groups = group_moves(equations, inverse), _groups_worth(equations)
             is_inner = within_one_group(equations)
-            inverse, freedom = (
-                equations.invert(is_free & is_inner)[0],
-                np.where(is_inner, freedom, groups - 1),
-            )
+            inverse = equations.invert(is_free & is_inner)[0]
+            freedom = np.where(is_inner, freedom, groups - 1)
             is_unknown |= is_free & ~is_inner & (groups < _FEWEST_GROUPS)
         covariance = Inverse(
             inverse.local, deviation * inverse.blocks, np.hstack([deviation * inverse.factor, moves])
@@ -75,7 +72,7 @@ def group_moves(equations: Equations, inverse: Inverse) -> Array:
     own = moves[equations.indices, buckets[:, None]]
     absorbed = np.bincount(buckets, np.einsum("ci,cij,cj->c", own, grams[:, 1:, 1:], own))
     leverages = absorbed / np.maximum(np.einsum("ij,ij->j", moves, pulls), 1e-300)
-    return moves / np.sqrt(np.maximum(1 - leverages, _LEAST_FREEDOM))
+    return moves / np.sqrt(np.maximum(1 - leverages, LEAST_FREEDOM))
 
 
 def _groups_worth(equations: Equations) -> Array:

@@ -15,7 +15,13 @@ from ...execution import run_each
 from ...formula import Form
 from ...formula.readings import label_texts
 from ...native import Array
-from ...statistics.calibration import CALIBRATION_ROWS, Calibration, calibrate, left_out_residuals
+from ...statistics.calibration import (
+    CALIBRATION_ROWS,
+    LEAST_FREEDOM,
+    Calibration,
+    calibrate,
+    left_out_residuals,
+)
 from ...statistics.draws import Draws, count_units
 from ..learner import Learned, Learner, Reweightings
 from .errors import group_moves, within_one_group
@@ -30,7 +36,6 @@ _MOST_COMMON_VALUES = 1000
 _SAMPLE_ROWS, _ROWS_PER_LABEL, _MOST_SAMPLE_ROWS = 4 * SEARCH_ROWS, 200, 2**20
 # On more, steps on half a million rows spare passes.
 _STAGED_FROM_ROWS = 2**21
-_LEAST_FREEDOM = 0.05
 _RESAMPLES_PER_TASK = 32
 
 
@@ -202,7 +207,7 @@ def _calibrate(fitter: Fitter, fitted: Fitted) -> Calibration:
     elif model.layout.per:
         residuals /= np.maximum(
             1 - weights * inverse.quadratic(model.layout.indices(model.layout.labels(rows.x)), slopes),
-            _LEAST_FREEDOM,
+            LEAST_FREEDOM,
         )
     else:
         weighted = rows.weighted(weights / weights.max() + 1e-300)

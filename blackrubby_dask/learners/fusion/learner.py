@@ -250,10 +250,8 @@ def _solve(problem: ridge.Problem, table: Table) -> _Solved:
     if link:
         assert choice.model is not None
         targets = link.tangent_targets(choice.model, problem.sample)
-        problem, table = (
-            replace(problem, survey=replace(problem.survey, plenty=None)).retargeted(targets),
-            table.retargeted(targets),
-        )
+        problem = replace(problem, survey=replace(problem.survey, plenty=None)).retargeted(targets)
+        table = table.retargeted(targets)
     return _Solved(
         table, problem.survey, link, bandwidth, is_led, ridge.solve(problem, table, choice), ignored
     )

@@ -61,10 +61,8 @@ class Placing(NamedTuple):
     def __call__(self, block: Rows) -> Rows:
         """Coordinates and residuals. The groups are the keys of the rows' units."""
         prediction = self.predict(block.x)
-        residuals, shares = (
-            steps_to(block.y, prediction, self.link) / self.unit,
-            block.weights / self.max_weight,
-        )
+        residuals = steps_to(block.y, prediction, self.link) / self.unit
+        shares = block.weights / self.max_weight
         keys = keys_of(
             block if len(self.steady) == block.x.shape[1] else replace(block, x=block.x[:, self.steady])
         )

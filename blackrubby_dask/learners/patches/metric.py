@@ -108,10 +108,8 @@ def worthwhile(processes: Sequence[Process]) -> Array:
 
 def _along_one(rows: Rows, owners: Array, count: int) -> list[Array]:
     """A start for residuals that go together along one coordinate, as those of one day do."""
-    scaled, firsts = (
-        np.clip(rows.y, -_WILD, _WILD) * np.sqrt(rows.weights),
-        np.unique(owners, return_index=True)[1],
-    )
+    scaled = np.clip(rows.y, -_WILD, _WILD) * np.sqrt(rows.weights)
+    firsts = np.unique(owners, return_index=True)[1]
     ordered = (scaled[np.argsort(rows.x[:, column])] for column in firsts)
     evidence = np.array([each[1:] @ each[:-1] for each in ordered]) * len(rows) ** 0.5
     if len(firsts) == 1 or not evidence.max() > _LEAST_ERRORS * (scaled @ scaled):

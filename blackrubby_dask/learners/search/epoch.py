@@ -53,10 +53,8 @@ def run_epoch(
     if best.is_exact and is_nested(best.program):
         # What is left to find is a plainer form of it, so one of its functions is banned.
         banned = rng.choice([token.op for token in best.program if TABLE[token.op].kind == "function"])
-        operators, offered = (
-            [name for name in operators if name != banned or isinstance(name, Own)],
-            [referee.mean()],
-        )
+        operators = [name for name in operators if name != banned or isinstance(name, Own)]
+        offered = [referee.mean()]
     records, offspring = [candidate.program for candidate in offered], 0
     with Island(
         rows.arrays,

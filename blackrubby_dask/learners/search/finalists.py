@@ -201,10 +201,8 @@ def _front(refits: list[Refit], chosen: int, floor: float, referee: Referee) -> 
     hazards = programs.hazards(referee.rows.arrays, referee.outposts)
     front: list[Refit] = []
     for k in sorted(range(len(refits)), key=lambda k: (size_of(refits[k].program), refits[k].squared_error)):
-        error, growth = (
-            max(refits[k].squared_error, floor),
-            size_of(refits[k].program) - size_of(choice.program),
-        )
+        error = max(refits[k].squared_error, floor)
+        growth = size_of(refits[k].program) - size_of(choice.program)
         is_rival = growth == 0 or (growth < 0 and error <= max(choice.squared_error, floor))
         is_better = error < (max(front[-1].squared_error, floor) if front else np.inf)
         if k == chosen or (is_better and not is_rival and hazards[k] <= hazards[chosen]):

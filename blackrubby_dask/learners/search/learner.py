@@ -58,10 +58,8 @@ class SearchLearner(Learner[Front]):
     def learn(self, table: Table) -> Learned[Front]:
         deadline = None if self.time_limit is None else time.monotonic() + self.time_limit
         names = table.schema.names
-        own, dimensions = (
-            own_in(self.settings.operators),
-            self.units and Dimensions.of(self.units, table.schema),
-        )
+        own = own_in(self.settings.operators)
+        dimensions = self.units and Dimensions.of(self.units, table.schema)
         forms = [_as_form(source, names, own) for source in self.initial_formulas]
         for form in forms:
             check_start(form, self.settings)
@@ -71,13 +69,11 @@ class SearchLearner(Learner[Front]):
             overview = look(table)
         else:
             on_sample, overview, deadline = plan_time(table, look, deadline)
-        sample, referee = (
-            overview.sample.whole(),
-            Referee.of(
-                overview.sample.head(self.search_rows),
-                self.loss,
-                dimensions.exponents if dimensions else None,
-            ),
+        sample = overview.sample.whole()
+        referee = Referee.of(
+            overview.sample.head(self.search_rows),
+            self.loss,
+            dimensions.exponents if dimensions else None,
         )
         seeds = [guessed(form, referee, self.seed) for form in forms]
         seeds += similar_laws(

@@ -1,6 +1,7 @@
 """Loss functions, and the registry that finds them by name."""
 
 from abc import ABC, abstractmethod
+from inspect import signature
 from typing import Any, TypeVar
 
 import numpy as np
@@ -145,6 +146,18 @@ def get_loss(loss: str | Loss) -> Loss:
     if not isinstance(loss, str):
         raise TypeError(f"loss must be a name or a Loss, not {type(loss).__name__}.")
     return _registered(loss)()
+
+
+def loadable_config(loss: Loss) -> dict[str, Any]:
+    """Refuses a loss that no later `register_loss` could bring back."""
+    config, holder = loss.to_config(), _REGISTRY.get(loss.name, type(loss))
+    is_misnamed = holder.__module__ == __name__ and config["params"].keys() - signature(holder).parameters
+    if loss.name == Loss.name or is_misnamed:
+        raise ValueError(
+            f"To save a model with a {type(loss).__name__}, give that class a `name` of its own, and pass it "
+            "to register_loss."
+        )
+    return config
 
 
 def loss_from_config(config: str | dict[str, Any] | Loss) -> Loss:

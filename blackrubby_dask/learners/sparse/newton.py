@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...native import Array
+from ...statistics.noise import NORMAL_DEVIATIONS_PER_MEDIAN
 from .losses import HuberLoss, Loss
 
 # Bounds on loops that end far sooner on any convex loss.
 _MOST_STEPS, _MOST_HALVINGS = 60, 30
 # A median of this many residuals is good to 3%, and a mean of fewer serves for y's magnitude.
 _SCALE_ROWS, _MAGNITUDE_ROWS = 2048, 256
-_NORMAL_DEVIATIONS_PER_MEDIAN = 1.4826
 # As a share of y's magnitude: what rounding leaves after a solve.
 _RESOLUTION = 1e-11
 # Each row gets this share of the mean curvature, so that a direction with no row in the window stays bounded.
@@ -28,7 +28,7 @@ def robust_scale(residuals: Array) -> float:
     """The standard deviation, if the noise were normal. Where most residuals are zero, their mean size."""
     sizes = np.abs(residuals[:_SCALE_ROWS])
     return float(
-        _NORMAL_DEVIATIONS_PER_MEDIAN * np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] or sizes.mean()
+        NORMAL_DEVIATIONS_PER_MEDIAN * np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] or sizes.mean()
     )
 
 

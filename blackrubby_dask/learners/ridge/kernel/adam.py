@@ -24,13 +24,11 @@ class Adam:
         warmup: int = 1,
         by_row: str = "",
     ) -> None:
-        self._values, self._rates, self._steps, self._warmup, self._by_row = (
-            values,
-            rates,
-            steps,
-            warmup,
-            by_row,
-        )
+        self._values = values
+        self._rates = rates
+        self._steps = steps
+        self._warmup = warmup
+        self._by_row = by_row
         self._means: dict[str, Array] = {name: np.zeros_like(value) for name, value in values.items()}
         self._squares: dict[str, Array] = {name: np.zeros_like(value) for name, value in values.items()}
         self._taken = 0

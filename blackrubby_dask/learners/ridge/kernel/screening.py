@@ -38,10 +38,8 @@ def screen(problem: Problem) -> Screened:
     count = (
         min(problem.settings.select_rows, SpectralRidge.LARGEST) if is_wide else problem.settings.select_rows
     )
-    rows, given = (
-        problem.distinct.take(slice(count)),
-        problem.settings.bandwidth,
-    )
+    rows = problem.distinct.take(slice(count))
+    given = problem.settings.bandwidth
     columns = rows.x.shape[1]
     grid = _BANDWIDTHS * (columns**0.5 if columns > 1 else _GRID_WIDENING)
     calls = [partial(_try, problem, rows, bandwidth) for bandwidth in ([given] if given else grid.tolist())]

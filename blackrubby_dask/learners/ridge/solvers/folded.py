@@ -14,12 +14,10 @@ from .spectral import SpectralRidge
 
 class FoldedRidge:
     def __init__(self, whole: Ridge, parts: Sequence[Ridge], scored: Rows, folds: Folds) -> None:
-        self.design, self.total_weight, self._whole, self._parts = (
-            whole.design,
-            whole.total_weight,
-            whole,
-            parts,
-        )
+        self.design = whole.design
+        self.total_weight = whole.total_weight
+        self._whole = whole
+        self._parts = parts
         self._matrix, self._folds = whole.design.matrix(scored), folds(scored)
 
     @classmethod
