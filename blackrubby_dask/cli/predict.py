@@ -21,6 +21,8 @@ from .session import check_output, cluster, fitted_model, kinds_of
 from .sources import KEPT, Source
 
 _PARTS = ("prediction", "lower", "upper")
+# An interval that misses so many rows comes from giving alpha in place of the level.
+_MISTAKEN_ALPHA = 0.75
 
 
 def _outputs(model: Regressor, part: str) -> list[str]:
@@ -30,7 +32,7 @@ def _outputs(model: Regressor, part: str) -> list[str]:
 def run(options: Namespace) -> None:
     model = fitted_model(options)
     alpha = None if options.interval is None else 1 - parameters.fraction("--interval", options.interval)
-    if alpha is not None and alpha >= 0.75:
+    if alpha is not None and alpha >= _MISTAKEN_ALPHA:
         raise ValueError(
             f"--interval is the share of rows to cover. For {alpha:.0%}, give --interval {alpha:g}."
         )

@@ -72,7 +72,7 @@ def _telling_columns(x: Array, sizes: Array) -> Array:
         for v in (centred, distances)
     )
     best = np.argsort(-evidence)[:_MOST_INPUTS]
-    return np.sort(best[evidence[best] > 4 + 2 * np.log(x.shape[1])])
+    return np.sort(best[evidence[best] > _LEAST_GAIN + 2 * np.log(x.shape[1])])
 
 
 def _ridge(features: Array, target: Array) -> tuple[Array, Array]:

@@ -19,8 +19,11 @@ GUESSING_ROWS = 384
 _GUESSES, _WAVE_GUESSES = 150, 500
 _ROUNDS, _PARENTS, _SURVIVORS = 5, 8, 32
 _SHORT_STEPS, _LONG_STEPS = 8, 150
-# In logarithms: how far a constant usually is from its expected size, and in one guess of four.
+# In logarithms: how far a constant usually is from its expected size, and in a wide guess.
 _USUAL_SPREAD, _WIDE_SPREAD = 0.8, 3.0
+# Shares of the guesses. Each kind is common enough to turn up in every round.
+_WIDE_SHARE, _NEGATIVE_SHARE, _ANCHORED_SHARE, _NUDGED_SHARE = 0.25, 0.25, 0.6, 0.2
+_NUDGE_DECADES = (-3, -0.5)
 # In logarithms, the sizes of a function's argument over the rows.
 _ARGUMENTS = (-1.5, 3.0)
 # Optima whose losses differ by a smaller share are one fit, with constants swapped or signs turned.
@@ -141,7 +144,7 @@ class Explorer:
     def _guesses(self, count: int, rng: np.random.Generator) -> Array:
         by_column, by_argument, factors, anchors = self._balance
         shape, table = (count, len(factors)), np.column_stack([self.rows.x, self.rows.y])[:GUESSING_ROWS]
-        logs = factors + rng.normal(0, np.where(rng.random(shape) < 0.25, _WIDE_SPREAD, _USUAL_SPREAD))
+        logs = factors + rng.normal(0, np.where(rng.random(shape) < _WIDE_SHARE, _WIDE_SPREAD, _USUAL_SPREAD))
         logs += by_argument[:, 0] * rng.uniform(*_ARGUMENTS, shape)
         logs += by_argument[:, 1] * rng.uniform(0, np.log(np.pi * len(table)), shape)
         for values, exponents in zip(table.T, by_column.T, strict=True):
@@ -149,11 +152,11 @@ class Explorer:
                 # Years count by their spread, and doses that span decades by any one of them.
                 spread = np.full(len(values), largest * (np.std(values / largest) or 1))
                 logs += exponents * np.log(rng.choice(np.append(np.abs(values[values != 0]), spread), shape))
-        guesses = np.exp(np.clip(logs, -700, 700)) * np.where(rng.random(shape) < 0.25, -1, 1)
+        guesses = np.exp(np.clip(logs, -700, 700)) * np.where(rng.random(shape) < _NEGATIVE_SHARE, -1, 1)
         for k, (column, sign) in enumerate(anchors.tolist()):
             if column >= 0:
                 between = np.quantile(table[:, column], rng.random(count))
-                guesses[:, k] = np.where(rng.random(count) < 0.6, sign * between, guesses[:, k])
+                guesses[:, k] = np.where(rng.random(count) < _ANCHORED_SHARE, sign * between, guesses[:, k])
         low, high = self.bounds
         guesses = np.where((guesses < low) | (guesses > high), -guesses, guesses)
         with np.errstate(invalid="ignore"):
@@ -170,10 +173,12 @@ class Explorer:
         draws = rng.random(children.shape) + ~self._is_varied
         is_changed = draws <= np.maximum(draws.min(axis=1, keepdims=True), 1 / self._is_varied.sum())
         nudged = children * (
-            1 + rng.standard_normal(children.shape) * 10 ** rng.uniform(-3, -0.5, (count, 1))
+            1 + rng.standard_normal(children.shape) * 10 ** rng.uniform(*_NUDGE_DECADES, (count, 1))
         )
         return np.where(
-            is_changed, np.where(rng.random((count, 1)) < 0.2, nudged, self._guesses(count, rng)), children
+            is_changed,
+            np.where(rng.random((count, 1)) < _NUDGED_SHARE, nudged, self._guesses(count, rng)),
+            children,
         )
 
     def twins(self, values: Array) -> Array:

@@ -14,6 +14,8 @@ from ...native import Program, Programs, Token
 MAX_TERMS = 250_000
 # About so many powers or functions could stand in the place of each.
 _CHOICES_PER_STEP = 3
+# A higher power grows like an exponential.
+_SAFE_DEGREE = 16
 
 UNARY = {
     **{name: Token(name) for name in ("sin", "cos", "exp", "log")},
@@ -36,7 +38,8 @@ class Basis(NamedTuple):
     @property
     def is_polynomial(self) -> bool:
         return all(
-            t.op in ("constant", "variable", "mul") or (t.op == "power" and t.value in range(17))
+            t.op in ("constant", "variable", "mul")
+            or (t.op == "power" and t.value in range(_SAFE_DEGREE + 1))
             for t in self.program
         )
 

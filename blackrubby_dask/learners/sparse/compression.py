@@ -25,7 +25,9 @@ _RIDGE = 1e-7
 # The squares of a larger value could overflow a sum.
 _LARGEST = 1e140
 # Rows for each column, and at least so many, make the whitened columns nearly orthogonal.
-_ROWS_PER_COLUMN, _FEWEST_ROWS = 3, 192
+ROWS_PER_COLUMN, _FEWEST_ROWS = 3, 192
+# A made-up row at an extreme only has to bound its column, not to shape it.
+_EXTREME_FACTOR = 0.01
 # A spike this many times a column's norm costs the Gram matrix half its digits. Lesser ones go with it.
 _DROWNING_SPIKE, _NOTABLE_SPIKE = 3e3, 30
 
@@ -99,7 +101,7 @@ def usable(values: Array) -> Array:
 
 def _whitening(library: Sequence[Basis], sample: Rows, ranges: Array, spikes: Array) -> _Whitening:
     """`spikes` are parts of the columns' norms that lie in rows outside the sample."""
-    x, y, weights = sample.take(slice(max(_FEWEST_ROWS, _ROWS_PER_COLUMN * len(library)))).arrays
+    x, y, weights = sample.take(slice(max(_FEWEST_ROWS, ROWS_PER_COLUMN * len(library)))).arrays
     factors = np.sqrt(weights / weights.sum())
     count, width = len(y), len(library)
     # Rows at each column's extremes, which a sample of heavy-tailed data would miss by far.
@@ -110,7 +112,7 @@ def _whitening(library: Sequence[Basis], sample: Rows, ranges: Array, spikes: Ar
     )
     extremes = np.tile(x[0], (2, len(used), 1))
     extremes[:, np.arange(len(used)), used] = ranges[:, used]
-    x, factors = np.vstack([x, *extremes]), np.append(factors, np.full(2 * len(used), 0.01))
+    x, factors = np.vstack([x, *extremes]), np.append(factors, np.full(2 * len(used), _EXTREME_FACTOR))
     values = pack(library).evaluate(x)
     values[~(np.abs(values) < _LARGEST)] = 0
     values *= factors[:, None]
@@ -146,13 +148,10 @@ def _accumulate(
             grams, peaks, whitening.programs, whitening.forward, (block.x, block.y, shares), labels
         )
         for total, values in zip(weights, (shares, None if shares is None else shares**2), strict=True):
-            total += (
-                np.bincount(labels, values, count)
-                if buckets
-                else len(block)
-                if values is None
-                else values.sum()
-            )
+            if buckets:
+                total += np.bincount(labels, values, count)
+            else:
+                total += len(block) if values is None else values.sum()
     return grams, weights, peaks
 
 

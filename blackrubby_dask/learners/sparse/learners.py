@@ -196,7 +196,7 @@ class RecursiveLearner(Learner[AdditiveModel]):
 def _statistics(
     table: Table, overview: Survey, library: Sequence[Basis], buckets: Buckets | None = None
 ) -> Statistics:
-    rows = overview.sample.head(3 * native.MAX_LIBRARY_COLUMNS)
+    rows = overview.sample.head(compression.ROWS_PER_COLUMN * native.MAX_LIBRARY_COLUMNS)
     statistics = compression.of_table(table, library, rows, overview.x_ranges, overview.max_weight, buckets)
     sample = overview.sample.whole()
     return replace(statistics, design_effect=design_effect(sample, overview.share_of(sample)))

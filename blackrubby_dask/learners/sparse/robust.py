@@ -25,6 +25,8 @@ _MOST_CHOICES = 3
 _STEP_SLACK = 0.02
 # Enough repeats to carry the weights to within a percent or two.
 _PROPORTIONAL_ROWS = 4096
+# A gradient is cheap, so its tasks are large.
+_TASK_ROWS = 2**18
 
 
 class RobustBooster:
@@ -179,7 +181,7 @@ def refit_on_all_rows(model: AdditiveModel, table: Table, rows: Rows, objective:
             programs,
             coefficients,
             loss,
-            task_rows=2**18 if len(table) > 2**19 else None,
+            task_rows=_TASK_ROWS if len(table) > 2 * _TASK_ROWS else None,
         )
         step = np.linalg.solve(hessian, sums[:-1] @ transform / sums[-1])
         if not np.linalg.norm(step) < size:

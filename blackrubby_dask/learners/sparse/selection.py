@@ -62,7 +62,9 @@ class Selector:
     def check_size(self, library_size: int) -> None:
         if self.strategy != "exhaustive":
             return
-        subsets = sum(math.comb(library_size, k) for k in range(1, min(self.most, library_size, 40) + 1))
+        # Subsets of any more are past the limit anyway, and slow to count.
+        largest = min(self.most, library_size, native.MAX_SUBSETS.bit_length())
+        subsets = sum(math.comb(library_size, k) for k in range(1, largest + 1))
         if subsets > native.MAX_SUBSETS:
             raise ValueError(
                 f"An exhaustive search for {self.most} of {library_size:,} basis functions has at least "
