@@ -46,7 +46,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def peak_memory() -> float:
     """This process's, in megabytes, on Linux."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
 def header(*titles: str) -> None:

@@ -140,6 +140,14 @@ def throughput(folder: str) -> None:
     X, y = (part[:2000] for part in data["NumPy"])
     slowest = max(seconds(partial(make().fit(X, y).predict, X[:1]), 500) for make in MAKERS.values())
     row("`predict` on one NumPy row, slowest estimator", f"{1e3 * slowest:.2f} ms", "0.2 ms")
+    wide = containers(1000, 200)["xarray"]
+    grid, model = wide[0].compute(), MAKERS["symbolic"]().fit(*wide)
+    row(
+        "`predict` on a `Dataset` of 200 variables",
+        f"{seconds(partial(model.predict, grid), 9):.3f} s",
+        "0.05 s",
+    )
+    row("The same, lazy, until it returns", f"{seconds(partial(model.predict, wide[0]), 9):.3f} s", "0.05 s")
     row(
         "`--help`",
         f"{seconds(partial(subprocess.check_output, [sys.executable, *HELP]), 5):.2f} s",

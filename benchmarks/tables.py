@@ -8,7 +8,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 from blackrubby import BlackRubbyRegressor as Original
-from common import friedman_rows, header, real_table, relative_error, row, seconds
+from common import friedman, friedman_rows, header, real_table, relative_error, row, seconds
 
 from blackrubby_dask import BlackRubbyRegressor
 
@@ -45,20 +45,30 @@ def accuracy(folder: Path, seed: int) -> None:
 
 def speed() -> None:
     header("Default fit", "Ours", "Original", "Ours over its", "Target")
-    for rows, goal in ((10_000, "1×"), (10**6, "1.5×")):
+    for rows, goal in ((100, "1×"), (1000, "1×"), (10_000, "0.5×"), (10**6, "1×")):
         X, smooth = friedman_rows(rows)
         # No formula explains the second target, so every stage of the fit runs.
         for name, y in (
             ("Friedman #1", smooth),
             ("with steps added", smooth + 5 * (np.floor(4 * X[:, 5] * X[:, 6]) % 2)),
         ):
-            times = [seconds(partial(model.fit, X, y)) for model in (BlackRubbyRegressor(), Original())]
+            times = [
+                seconds(partial(model.fit, X, y), 3 if rows < 10**6 else 1)
+                for model in (BlackRubbyRegressor(), Original())
+            ]
             row(
                 f"{rows:,} × 10, {name}",
-                *(f"{time:.1f} s" for time in times),
+                *(f"{time:.2f} s" for time in times),
                 f"{times[0] / times[1]:.2f}×",
                 goal,
             )
+    X = np.random.default_rng(0).random((6000, 2000))
+    y = friedman(X) + np.random.default_rng(1).standard_normal(len(X))
+    model = BlackRubbyRegressor()
+    taken = seconds(partial(model.fit, X[:5000], y[:5000]))
+    print(
+        f"5,000 × 2,000 takes {taken:.1f} s, for an error of {relative_error(model.predict(X[5000:]), y[5000:]):.3f}."
+    )
 
 
 if __name__ == "__main__":

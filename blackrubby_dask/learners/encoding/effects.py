@@ -134,8 +134,10 @@ def _add_up(blocks: Iterable[Rows], tally: _Tally) -> list[_Sums]:
     values, fold, sums = np.hstack(parts), np.concatenate(folds), []
     for column in np.vstack(codes).T:
         places, labels = pd.factorize(column, sort=True)
-        totals = [np.bincount(places * _FOLDS + fold, each, len(labels) * _FOLDS) for each in values]
-        sums.append(_Sums(labels, np.column_stack(totals).reshape(len(labels), _FOLDS, len(values))))
+        cells, totals = places * _FOLDS + fold, np.empty((len(labels) * _FOLDS, len(values)))
+        for total, each in zip(totals.T, values, strict=True):
+            total[:] = np.bincount(cells, each, len(totals))
+        sums.append(_Sums(labels, totals.reshape(len(labels), _FOLDS, len(values))))
     return sums
 
 
