@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -142,19 +143,25 @@ def flights(_: Path) -> None:
         row(target, *(f"{error:.4f}" for error in errors))
 
 
-def labels(_: Path) -> None:
-    """Ten million rows in Parquet, whose three further columns are numbers or labels."""
+def write_labelled(folder: str) -> None:
     rng, counts = np.random.default_rng(0), (10, 1000, 1_000_000)
     effects = [rng.standard_normal(count) for count in counts]
+    for part in range(20):
+        X, y = friedman_rows(500_000, seed=part)
+        frame = pd.DataFrame(X[:, :7]).add_prefix("x").assign(y=y)
+        for k, effect in enumerate(effects):
+            places = rng.integers(len(effect), size=len(y))
+            frame[f"label{k}"], frame[f"number{k}"] = places.astype(str), effect[places]
+            frame["y"] += effect[places]
+        frame.to_parquet(f"{folder}/{part}.parquet")
+
+
+def labels(_: Path) -> None:
+    """Ten million rows in Parquet, whose three further columns are numbers or labels."""
     with tempfile.TemporaryDirectory() as folder:
-        for part in range(20):
-            X, y = friedman_rows(500_000, seed=part)
-            frame = pd.DataFrame(X[:, :7]).add_prefix("x").assign(y=y)
-            for k, effect in enumerate(effects):
-                places = rng.integers(len(effect), size=len(y))
-                frame[f"label{k}"], frame[f"number{k}"] = places.astype(str), effect[places]
-                frame["y"] += effect[places]
-            frame.to_parquet(f"{folder}/{part}.parquet")
+        # Apart, so that the peak memory is the fit's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_labelled, folder).result()
         frame = dd.read_parquet(folder)
         for kind in ("label", "number"):
             inputs = frame[[name for name in frame if name.startswith(("x", kind))]]

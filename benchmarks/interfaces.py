@@ -90,7 +90,8 @@ def matrix(rows: int, columns: int, folder: str) -> None:
         fit = "fit", path, "--target", "y", "--estimator", name, "--holdout", 0, "--out", saved
         times["fit"]["command"] = command(*fit, *("--formula", FORM) * (name == "formula"))
         times["predict"]["command"] = command("predict", saved, path, "--out", Path(folder, "out.parquet"))
-        model = load(saved)
+        # The command reads only a formula's own columns, so its model would refuse a wider array.
+        model = make().fit(*data["NumPy"]) if name == "formula" else load(saved)
         for container, (X, y) in data.items():
             # The long fits are the same work through every container: see the throughput table.
             if times["fit"]["command"] < 5:

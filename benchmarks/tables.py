@@ -66,9 +66,8 @@ def speed() -> None:
     y = friedman(X) + np.random.default_rng(1).standard_normal(len(X))
     model = BlackRubbyRegressor()
     taken = seconds(partial(model.fit, X[:5000], y[:5000]))
-    print(
-        f"5,000 × 2,000 takes {taken:.1f} s, for an error of {relative_error(model.predict(X[5000:]), y[5000:]):.3f}."
-    )
+    error = relative_error(model.predict(X[5000:]), y[5000:])
+    print(f"5,000 × 2,000 takes {taken:.1f} s, for an error of {error:.3f}.")
 
 
 if __name__ == "__main__":

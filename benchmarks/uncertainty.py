@@ -90,10 +90,11 @@ def inclusion() -> None:
     y = y + np.random.default_rng(1).standard_normal(2000)
     model = StagewiseSymbolicRegressor(3)
     counts = Counter()
-    for rows in np.random.default_rng(2).integers(2000, size=(1000, 2000)):
-        counts.update(
-            {name for term in model.fit(X[rows], y[rows]).terms_ for name in term.selected_features_}
-        )
+    rng = np.random.default_rng(2)
+    for rows in rng.integers(2000, size=(1000, 2000)):
+        # Exact copies would count as one row.
+        model.fit(X[rows] + 1e-9 * rng.random(X.shape), y[rows])
+        counts.update({name for term in model.terms_ for name in term.selected_features_})
     shares = bootstrap(model, X, y, 1000, 0).inclusion_probabilities
     gap = max(abs(shares.get(name, 0) - counts[name] / 1000) for name in {*shares, *counts})
     row(

@@ -386,3 +386,18 @@ def test_a_loaded_form_reads_as_it_did(rng, tmp_path):
     model = QUICK["rubby"]().fit(X, 2.37 * X.x + 3.61 * (X.kind == "b"))
     model.save(tmp_path / "model.json")
     assert "kind == " in model.form_ and load(tmp_path / "model.json").form_ == model.form_
+
+
+def test_past_the_most_labels_a_column_keeps_those_of_its_sample(rng, monkeypatch):
+    monkeypatch.setattr("blackrubby_dask.learners.encoding.effects._MOST_LABELS", 500)
+    rows = 60_000
+    is_common = rng.random(rows) < 0.5
+    places = np.where(is_common, rng.integers(40, size=rows), 40 + np.arange(rows))
+    frame = pd.DataFrame(
+        {"label": places.astype(str), "y": places % 7 * is_common + rng.normal(0, 0.1, rows)}
+    )
+    lazy = dd.from_pandas(frame, npartitions=4)
+    monkeypatch.setattr("blackrubby_dask.data.table._TASK_CELLS", 2**15)
+    model = fused(bandwidth=1.0).fit(lazy[["label"]], lazy["y"])
+    assert len(model._fit.encoder.effects[0].codes) < rows / 4
+    assert model.score(frame[is_common], frame.y[is_common]) > 0.95

@@ -97,7 +97,7 @@ def _with_feature(variable: xr.Variable) -> xr.Variable:
     data = variable.data
     if pd.api.types.is_extension_array_dtype(data):
         data = plain(pd.Series(variable.to_index().array)).to_numpy()
-    return xr.Variable((_FEATURE, *variable.dims), data[None])
+    return xr.Variable((*variable.dims, _FEATURE), data[..., None])
 
 
 def as_matrix(

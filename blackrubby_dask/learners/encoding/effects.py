@@ -22,7 +22,7 @@ _FOLDS = 5
 _LEAST_SPREAD = 1e-12
 # One row hardly moves the effect of a label with so many, and folds would only blur it. A group may, though.
 _AMPLE_ROWS = 100
-# A column keeps the labels of its sample, and at most so many with the lowest codes: 250 MB of sums.
+# A column keeps the labels of its sample, and at most so many with the lowest codes: at most 340 MB of sums.
 _MOST_LABELS = 2**21
 # Their sums stay in the cache.
 _MERGED_AT_ONCE = 4096
@@ -33,9 +33,25 @@ _COMMON_SHARE = 0.02
 
 
 class _Sums(NamedTuple):
-    codes: Array
+    """Only for the folds that a label occurs in, which for a rare one are few."""
+
+    cells: Array
+    """Sorted: the label's code times `_FOLDS`, plus the fold."""
     totals: Array
-    """For each label and fold: the weight, and the weighted sum of each target."""
+    """The weight, and the weighted sum of each target."""
+
+    def labels(self) -> tuple[Array, Array]:
+        """The distinct codes, and each cell's place among them."""
+        codes = self.cells // _FOLDS
+        is_first = np.diff(codes, prepend=-1) > 0
+        return codes[is_first].astype(np.float64), is_first.cumsum() - 1
+
+    def by_label(self) -> tuple[Array, Array]:
+        """The distinct codes, and the totals for each of them and each fold."""
+        codes, places = self.labels()
+        totals = np.zeros((len(codes), _FOLDS, self.totals.shape[1]))
+        totals[places, self.cells % _FOLDS] = self.totals
+        return codes, totals
 
 
 @dataclass(frozen=True)
@@ -105,15 +121,15 @@ def with_effects(table: Table, overview: Survey, encoder: Encoder) -> tuple[Enco
     else:
         sums = table.reduce("effects", _add_up, partial(_merge_each, tally), tally)
     unit = _WEIGHT_STEPS * overview.mean_weight
-    tables = [
-        _shrunken(each.totals, unit, np.inf if rows.groups is not None else _AMPLE_ROWS) for each in sums
-    ]
-    effects = tuple(
-        Effects(column, each.codes, whole)
-        for column, each, (whole, _) in zip(columns, sums, tables, strict=True)
-    )
-    encoder = replace(encoder, effects=effects)
-    return encoder, _Training(encoder, tally, [held_out for _, held_out in tables])
+    ample_rows = np.inf if rows.groups is not None else _AMPLE_ROWS
+    effects, held_out = [], []
+    for column in columns:
+        codes, totals = sums.pop(0).by_label()
+        whole, by_fold = _shrunken(totals, unit, ample_rows)
+        effects.append(Effects(column, codes, whole))
+        held_out.append(by_fold)
+    encoder = replace(encoder, effects=tuple(effects))
+    return encoder, _Training(encoder, tally, held_out)
 
 
 def _enough_rows(overview: Survey, columns: list[int]) -> Rows | None:
@@ -133,11 +149,8 @@ def _add_up(blocks: Iterable[Rows], tally: _Tally) -> list[_Sums]:
         folds.append(tally.folds(block))
     values, fold, sums = np.hstack(parts), np.concatenate(folds), []
     for column in np.vstack(codes).T:
-        places, labels = pd.factorize(column, sort=True)
-        cells, totals = places * _FOLDS + fold, np.empty((len(labels) * _FOLDS, len(values)))
-        for total, each in zip(totals.T, values, strict=True):
-            total[:] = np.bincount(cells, each, len(totals))
-        sums.append(_Sums(labels, totals.reshape(len(labels), _FOLDS, len(values))))
+        places, cells = pd.factorize(column.astype(np.int64) * _FOLDS + fold, sort=True)
+        sums.append(_Sums(cells, np.column_stack([np.bincount(places, each) for each in values])))
     return sums
 
 
@@ -147,17 +160,20 @@ def _merge_each(tally: _Tally, first: list[_Sums], second: list[_Sums]) -> list[
 
 def _merge(a: _Sums, b: _Sums, frequent: Array) -> _Sums:
     # A stable sort merges two sorted runs in one sweep.
-    codes = np.sort(np.append(a.codes, b.codes), kind="stable")
-    codes = codes[np.diff(codes, prepend=-1) > 0]
-    totals = np.zeros((len(codes), *a.totals.shape[1:]))
-    totals[codes.searchsorted(a.codes)] = a.totals
-    for start in range(0, len(b.codes), _MERGED_AT_ONCE):
-        part = slice(start, start + _MERGED_AT_ONCE)
-        totals[codes.searchsorted(b.codes[part])] += b.totals[part]
-    if len(codes) <= _MOST_LABELS:
-        return _Sums(codes, totals)
-    kept = (np.arange(len(codes)) < _MOST_LABELS) | np.isin(codes, frequent)
-    return _Sums(codes[kept], totals[kept])
+    cells = np.append(a.cells, b.cells)
+    cells.sort(kind="stable")
+    cells = cells[np.append(True, cells[1:] > cells[:-1])[: len(cells)]]
+    merged = _Sums(cells, np.zeros((len(cells), a.totals.shape[1])))
+    for each in (a, b):
+        for start in range(0, len(each.cells), _MERGED_AT_ONCE):
+            part = slice(start, start + _MERGED_AT_ONCE)
+            places = cells.searchsorted(each.cells[part])
+            merged.totals[places] = merged.totals.take(places, axis=0) + each.totals[part]
+    if len(cells) <= _MOST_LABELS:
+        return merged
+    codes, places = merged.labels()
+    kept = ((np.arange(len(codes)) < _MOST_LABELS) | np.isin(codes, frequent))[places]
+    return merged if kept.all() else _Sums(cells[kept], merged.totals[kept])
 
 
 def _shrunken(totals: Array, unit: float, ample_rows: float) -> tuple[Array, Array]:
