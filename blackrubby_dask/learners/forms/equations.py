@@ -47,7 +47,8 @@ def add_up(
             if not is_even:
                 columns *= np.sqrt(weights)[:, None]
             factor = weights[0] if is_even else 1
-            gram = factor * (columns.T @ columns)
+            # `@` would hold the GIL, as its result is small.
+            gram = factor * np.dot(columns.T, columns)
             sums = Sums(np.zeros((1, 1), np.intp), gram[None], np.array([np.count_nonzero(weights)]))
             if layout.per or buckets:
                 cells = [
