@@ -27,7 +27,7 @@ pub const Layer = struct {
 
     /// A layer is far larger than the cache, and each point needs another part of it.
     fn fetch(layer: Layer, patch: usize) void {
-        if (patch >= layer.ends.rows) return;
+        if (patch >= layer.ends.rows or layer.boxes.columns == 0) return;
         @prefetch(layer.boxes.from(patch, 0), .{});
         var first = layer.start(patch);
         while (first < @min(layer.ends.at(patch, 0).*, layer.centres.rows)) : (first += std.atomic.cache_line / 2) {
