@@ -169,3 +169,12 @@ def test_unclear_dates_in_parquet_text_and_stray_folders_are_named(capsys):
         frame.to_parquet(f"parts/size={size}/0.parquet")
     assert main(["fit", "parts", "--target", "y", "--estimator", "symbolic", "--out", "m.json"]) != 0
     assert "'big'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [(), ("--dates", "month-first")])
+@pytest.mark.parametrize("spelling", ["%d %B %Y", "%d-%b-%y", "%b %d, %Y", "%d %b %Y %H:%M"])
+def test_dates_that_name_their_month(spelling, options):
+    days = pd.date_range("2012-04-05", periods=20, freq="3D")
+    pd.DataFrame({"day": days.strftime(spelling), "y": np.arange(20)}).to_csv("t.csv", index=False)
+    model = fit("t.csv", *options)
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"day": days})), np.arange(20), atol=1e-8)

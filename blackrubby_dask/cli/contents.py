@@ -12,6 +12,12 @@ from .cells import is_missing, to_numbers
 _LIKE_A_NUMBER = r"[-+(<>~$€£¥ ]*\d[\d.,'’  ]*(?:[%‰€$£)]|\s\S{1,4})?"
 _LIKE_A_DATE = r"\d\d?(?:\.\d\d?\.|/\d\d?/|-\d\d?-)(?:\d{4}|\d\d)(?:[ T]\d.*)?"
 _ISO_DATE = r"\d{4}(?:-\d\d|[-/]\d\d?[-/]\d\d?(?:[ T]\d.*)?)"
+_MONTH = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+# As in "5 March 2024", "05-Mar-24" and "Mar 5, 2024".
+_SPELLED_DATE = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d)(?:,? \d.*)?"
 _TIME, _ZONE = r":\d\d(?:\.\d+)?", r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 _OFFSET = _TIME + _ZONE
 # A column is what this share of its cells are; the others are then faults, and are named.
@@ -27,7 +33,7 @@ def kind_of_text(cells: Sequence[str | None], decimal: str) -> str:
     texts = _present(pd.Series(cells, dtype="string")).dropna()
     if len(texts) == 0:
         return NUMBER
-    if texts.str.fullmatch(f"{_LIKE_A_DATE}|{_ISO_DATE}").mean() > _MOST:
+    if texts.str.fullmatch(f"{_LIKE_A_DATE}|{_ISO_DATE}|{_SPELLED_DATE}").mean() > _MOST:
         return f"{DATE} UTC" if texts.str.contains(_OFFSET).any() else DATE
     is_number = texts.str.fullmatch(_LIKE_A_NUMBER).to_numpy(bool, copy=True)
     others = texts[~is_number]
@@ -60,8 +66,8 @@ def to_dates(cells: pd.Series, kind: str, day_first: bool | None, place: str) ->
         order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
         texts = texts.str.replace(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b", order, regex=True)
         # As POSIX reads a year of two digits.
-        texts = texts.str.replace(r"^((?:69|[7-9]\d)-)", r"19\1", regex=True).str.replace(
-            r"^(\d\d-)", r"20\1", regex=True
+        texts = texts.str.replace(r"^((?:69|[7-9]\d)-\d)", r"19\1", regex=True).str.replace(
+            r"^(\d\d-\d)", r"20\1", regex=True
         )
     has_offsets = texts.str.contains(_OFFSET).any()
     if has_offsets and kind == DATE:
